@@ -1,0 +1,51 @@
+"""GenePattern's GCT 1.2 and 1.3."""
+
+import re
+from dataclasses import replace
+
+from coquorum.core import InputError
+
+from ._columns import Column
+from ._matrix import Layout, Matrix, read_matrix
+from ._sheet import Sheet
+
+_SIZES = {"#1.2": 2, "#1.3": 4}
+# How the Connectivity Map's tools write missing annotation.
+_MISSING = "-666"
+
+
+def is_gct(sheet: Sheet) -> bool:
+    return bool(re.fullmatch(r"#1\.\d", sheet.cells(0)[0]))
+
+
+def read_gct(sheet: Sheet, decimal: str | None) -> Matrix:
+    n_rows, n_columns, n_row_notes, n_column_notes = _sizes(sheet)
+    header = sheet.cells(2)
+    rows = sheet[3:].fit(header)
+    notes, body = rows[:n_column_notes], rows[n_column_notes:]
+    if len(body) != n_rows:
+        hint = " Is the file cut short?" if len(body) < n_rows else ""
+        raise InputError(f"it declares {n_rows:,} rows but holds {len(body):,}.{hint}")
+    matrix = read_matrix(body, Layout(header, notes=range(1 + n_row_notes)), decimal)
+    if len(matrix.column_names) != n_columns:
+        raise InputError(f"it declares {n_columns:,} samples but holds {len(matrix.column_names):,}.")
+    column_notes: list[Column] = [(row[0], matrix.pick(row)) for row in map(notes.cells, range(len(notes)))]
+    return replace(matrix, row_notes=_blanked(matrix.row_notes), column_notes=_blanked(column_notes))
+
+
+def _sizes(sheet: Sheet) -> list[int]:
+    """Return the numbers of rows, of samples, and of annotation fields for each."""
+    version = sheet.cells(0)[0]
+    if version not in _SIZES:
+        raise InputError(f"GCT version {version[1:]} is not supported; 1.2 and 1.3 are.")
+    if len(sheet) < 3:
+        raise InputError("it ends before its header. Is the file cut short?")
+    sizes = " ".join(sheet.cells(1)).split()
+    if len(sizes) != _SIZES[version] or not all(map(str.isdecimal, sizes)):
+        raise InputError(f"line {sheet.rows[1].line} must give the table's size in {_SIZES[version]} numbers.")
+    # Version 1.2 always has one column of descriptions and no sample annotation.
+    return [*map(int, sizes), 1, 0][:4]
+
+
+def _blanked(notes: list[Column]) -> list[Column]:
+    return [(heading, ["" if cell == _MISSING else cell for cell in cells]) for heading, cells in notes]

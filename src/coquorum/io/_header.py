@@ -1,0 +1,44 @@
+"""Find the header of a table among the titles and comments above it."""
+
+from dataclasses import replace
+from statistics import median_high
+
+from coquorum.core import InputError
+
+from ._cells import heads_names, looks_numeric, reach
+from ._sheet import PREVIEW_ROWS, Sheet
+
+
+def split_header(sheet: Sheet) -> tuple[list[str], Sheet]:
+    """Return the headings, and the rows below them at the same width."""
+    width = median_high(row.width for row in sheet.rows[:PREVIEW_ROWS])
+    sheet = replace(sheet, rows=[r for r in sheet.rows if r.width == width or not r.text.startswith("#")])
+    preview = sheet.preview()
+    # A title stops short of the table's right edge.
+    edge = median_high(map(reach, preview))
+    at = next(i for i, row in enumerate(preview) if reach(row) >= edge or _is_one_short(sheet[i:], width))
+    header, body = preview[at], sheet[at + 1 :]
+    if _is_one_short(sheet[at:], width):
+        header = _restore_corner(header, body)
+    return header, body.fit(header)
+
+
+def _is_one_short(sheet: Sheet, width: int) -> bool:
+    """Tell whether the first row is a header as R writes it, with no cell above the row names."""
+    if [row.width for row in sheet.rows[:2]] != [width - 1, width]:
+        return False
+    # Above a narrow table, a title or a "key, value" line is one cell short too.
+    return width > 3 or sheet.rows[0].text.startswith('"') or any(map(looks_numeric, sheet.cells(1)[1:]))
+
+
+def _restore_corner(header: list[str], body: Sheet) -> list[str]:
+    if any(reach(cells) > len(header) for cells in body.preview()):
+        if header[0] and heads_names(header[0]):
+            raise InputError(f"the header has {len(header)} cells, but line {body.rows[0].line} has more.")
+        return ["", *header]
+    if heads_names(header[0]):
+        return header
+    raise InputError(
+        f"the rows from line {body.rows[0].line} end in an empty cell that the header lacks. "
+        "Remove it, or give the header a cell for each column."
+    )

@@ -1,0 +1,99 @@
+"""Make a set of output files appear whole or not at all."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from coquorum.core import InputError, some
+
+
+@contextmanager
+def staged(folder: str | PathLike[str], names: Iterable[str] = (), *, force: bool = False) -> Iterator[Path]:
+    """Collect output files in a scratch folder, and move them into ``folder`` once all are written.
+
+    After an error, a full disk or Ctrl-C, ``folder`` is as it was before.
+
+    Parameters
+    ----------
+    folder
+        Where the files belong. It is created if need be, and its other files are left alone.
+    names
+        The files that make up the set. If one of them exists, the block is refused before it does any work.
+    force
+        Replace the files that exist. An old file among ``names`` is removed even if no new one is written.
+
+    Yields
+    ------
+    The scratch folder to write into.
+
+    Examples
+    --------
+    >>> import coquorum as cq
+    >>> folder = getfixture("tmp_path") / "out"
+    >>> with cq.io.staged(folder, ["notes.txt"]) as scratch:
+    ...     _ = (scratch / "notes.txt").write_text("done")
+    >>> [path.name for path in folder.iterdir()]
+    ['notes.txt']
+    """
+    folder, members = Path(folder), set(names)
+    try:
+        _refuse_existing(folder, members, force=force)
+        # Inside the destination, since a rename is atomic only within one file system.
+        with _created(folder), TemporaryDirectory(prefix=".coquorum-", dir=folder) as scratch:
+            new, old = Path(scratch, "new"), Path(scratch, "old")
+            new.mkdir()
+            old.mkdir()
+            yield new
+            _flush(new)
+            members |= {path.name for path in new.iterdir()}
+            _refuse_existing(folder, members, force=force)
+            _move_all([(a / name, b / name) for a, b in [(folder, old), (new, folder)] for name in members])
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
+        raise InputError(f"Cannot write to {folder}: {cause}.") from error
+
+
+def _refuse_existing(folder: Path, names: set[str], *, force: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"Cannot write to {folder}: it is a file, not a folder.")
+    if not force and (found := sorted(name for name in names if os.path.lexists(folder / name))):
+        raise InputError(f"{folder} already holds {some(found)}. Write elsewhere, or overwrite with force.")
+
+
+@contextmanager
+def _created(folder: Path) -> Iterator[None]:
+    """Create a folder and its parents, and remove them again after a failure."""
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for path in missing:
+            with suppress(OSError):
+                path.rmdir()
+        raise
+
+
+def _flush(folder: Path) -> None:
+    """Force the files to disk: a network file system may report a lack of space only now."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    with ExitStack() as undo:
+        for source, target in moves:
+            if os.path.lexists(source):
+                # Registered first, so that no interrupt can fall between a move and its record.
+                undo.callback(_move_back, source, target)
+                source.rename(target)
+        undo.pop_all()
+
+
+def _move_back(source: Path, target: Path) -> None:
+    if not os.path.lexists(source):
+        target.rename(source)
