@@ -1,0 +1,63 @@
+"""The data types and shared numerics that the engine and the plugins stand on."""
+
+from ._arrays import MAX_PAIRWISE, Array, Matrix, by_size, check_pairwise, dense, one_hot, row_blocks, unit_rows
+from ._constraints import Constraints, resolve, resolve_cross
+from ._ensemble import NOISE, UNSEEN, Ensemble
+from ._errors import InputError, some, unknown
+from ._items import Items
+from ._kernel import kernel
+from ._kmeans import KMeans, draw, kmeans, seeding_draws
+from ._linalg import ShiftedRows, centered, principal_axes, truncated_svd
+from ._links import SOFT_PENALTY, Links
+from ._metrics import Geometry, MetricLike, manhattan
+from ._names import positions
+from ._neighbors import NeighborIndex, nearest
+from ._overlap import Overlap
+from ._separation import ClusterDistances, cluster_distances
+from ._trees import LINKAGES, consensus_tree, cut_tree, linkage_tree
+
+__all__ = [
+    "LINKAGES",
+    "MAX_PAIRWISE",
+    "NOISE",
+    "SOFT_PENALTY",
+    "UNSEEN",
+    "Array",
+    "ClusterDistances",
+    "Constraints",
+    "Ensemble",
+    "Geometry",
+    "InputError",
+    "Items",
+    "KMeans",
+    "Links",
+    "Matrix",
+    "MetricLike",
+    "NeighborIndex",
+    "Overlap",
+    "ShiftedRows",
+    "by_size",
+    "centered",
+    "check_pairwise",
+    "cluster_distances",
+    "consensus_tree",
+    "cut_tree",
+    "dense",
+    "draw",
+    "kernel",
+    "kmeans",
+    "linkage_tree",
+    "manhattan",
+    "nearest",
+    "one_hot",
+    "positions",
+    "principal_axes",
+    "resolve",
+    "resolve_cross",
+    "row_blocks",
+    "seeding_draws",
+    "some",
+    "truncated_svd",
+    "unit_rows",
+    "unknown",
+]

@@ -1,0 +1,158 @@
+"""What the user already knows, as pairs of names or positions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ._arrays import Array
+from ._errors import InputError, unknown
+from ._links import Links
+from ._names import positions
+
+_AXES = ("obs", "var", "cross")
+
+
+class Constraints:
+    """Pairs of items that must, or cannot, share a cluster.
+
+    Parameters
+    ----------
+    must_link, cannot_link
+        Pairs of names or of positions.
+    axis
+        ``"obs"`` or ``"var"`` for pairs on one axis. ``"cross"`` pairs an obs with a var, for co-clustering: a
+        must-link says that the cluster of the obs is above average in that var, and a cannot-link below.
+    soft
+        Whether the pairs may be wrong. Hard pairs are closed transitively, checked for contradictions and met in
+        the result; soft ones pull it their way, and yield to strong evidence. Cross pairs are always soft.
+
+    Examples
+    --------
+    >>> Constraints(must_link=[("cell1", "cell7")], cannot_link=[("cell1", "cell2")])
+    Constraints(1 must-link, 1 cannot-link, axis='obs', soft=False)
+    """
+
+    def __init__(
+        self,
+        must_link: Iterable[Sequence[str | int]] = (),
+        cannot_link: Iterable[Sequence[str | int]] = (),
+        *,
+        axis: Literal["obs", "var", "cross"] = "obs",
+        soft: bool = False,
+    ) -> None:
+        if axis not in _AXES:
+            raise unknown("axis", axis, _AXES)
+        self.must_link, self.cannot_link = _as_pairs(must_link), _as_pairs(cannot_link)
+        self.axis, self.soft = axis, soft or axis == "cross"
+        self.labels: pd.Series | None = None
+
+    def __repr__(self) -> str:
+        pairs = f"{len(self.must_link):,} must-link, {len(self.cannot_link):,} cannot-link"
+        content = pairs if self.labels is None else f"{self.labels.count():,} labelled items"
+        return f"Constraints({content}, axis={self.axis!r}, soft={self.soft})"
+
+    @classmethod
+    def from_labels(
+        cls, labels: pd.Series, *, unlabeled: Any = None, axis: Literal["obs", "var"] = "obs", soft: bool = False
+    ) -> "Constraints":
+        """Keep items with the same known label together, and those with different labels apart.
+
+        The clusters of the result carry these names in its ``_annotation`` column.
+
+        Parameters
+        ----------
+        labels
+            A partly filled column of ``obs`` or ``var``, or any series indexed by item name.
+        unlabeled
+            A value, or a list of values, that stands for no label, as NaN and the empty string do.
+        axis, soft
+            As for the class.
+
+        Examples
+        --------
+        >>> known = pd.Series({"a": "T cell", "b": "Unknown", "c": "B cell"})
+        >>> Constraints.from_labels(known, unlabeled="Unknown")
+        Constraints(2 labelled items, axis='obs', soft=False)
+        """
+        if not isinstance(labels, pd.Series):
+            raise InputError("`labels` must be a pandas Series, such as adata.obs['cell_type'].")
+        if axis not in _AXES[:2]:
+            raise unknown("axis for labels", axis, _AXES[:2])
+        blank = ["", *(unlabeled if pd.api.types.is_list_like(unlabeled) else [unlabeled])]
+        constraints = cls(axis=axis, soft=soft)
+        constraints.labels = labels.astype(object).mask(labels.astype(object).isin(blank))
+        return constraints
+
+
+def resolve(constraints: Sequence[Constraints], axis: str, names: pd.Index) -> Links:
+    """Turn the constraints on one axis into positions among ``names``, and refuse contradictions."""
+    pairs, together, hard = [np.empty((0, 2), np.int64)], [np.empty(0, bool)], [np.empty(0, bool)]
+    known = None
+    for given in (given for given in constraints if given.axis == axis):
+        if given.labels is None:
+            must, cannot = (positions(side, names, axis) for side in (given.must_link, given.cannot_link))
+        else:
+            labels = _align(given.labels, names, axis)
+            must, cannot = _pairs_from_labels(pd.factorize(labels)[0], given.soft)
+            known = labels if known is None else np.where(pd.isna(known), labels, known)
+        pairs += [must, cannot]
+        together += [np.ones(len(must), bool), np.zeros(len(cannot), bool)]
+        hard.append(np.full(len(must) + len(cannot), not given.soft))
+    links = Links(len(names), np.concatenate(pairs), np.concatenate(together), np.concatenate(hard), known)
+    if chain := links.contradiction():
+        shown = [repr(str(name)) for name in names[chain]]
+        raise InputError(
+            f"The hard constraints contradict each other: {shown[0]} cannot link with {shown[-1]}, but must-links "
+            f"join them: {' - '.join(shown)}. Remove one of these, or pass soft=True."
+        )
+    return links
+
+
+def resolve_cross(constraints: Sequence[Constraints], obs: pd.Index, var: pd.Index) -> Array:
+    """Return a row of (obs position, var position, 1 for must-link or -1 for cannot-link) per cross pair."""
+    rows = [np.empty((0, 3), np.int64)]
+    for given in (given for given in constraints if given.axis == "cross"):
+        for pairs, sign in ((given.must_link, 1), (given.cannot_link, -1)):
+            ends = [positions(pairs[:, 0], obs, "obs"), positions(pairs[:, 1], var, "var")]
+            rows.append(np.column_stack([*ends, np.full(len(pairs), sign)]))
+    return np.concatenate(rows)
+
+
+def _as_pairs(pairs: Iterable[Sequence[str | int]]) -> Array:
+    rows = pairs if isinstance(pairs, np.ndarray | pd.DataFrame) else list(pairs)
+    table = np.array(rows, dtype=object) if len(rows) else np.empty((0, 2), object)
+    if table.ndim != 2 or table.shape[1] != 2:
+        raise InputError("Constraints are lists of pairs, such as [('cell1', 'cell7'), ('cell2', 'cell9')].")
+    return table
+
+
+def _align(labels: pd.Series, names: pd.Index, axis: str) -> Array:
+    aligned, filled = np.full(len(names), None), labels.notna().to_numpy()
+    # A whole column needs no names, and so works where they repeat.
+    rows = (
+        filled
+        if labels.index.equals(names)
+        else positions(labels.index[filled].astype(str).to_numpy(object), names, axis)
+    )
+    aligned[rows] = labels[filled].astype(str).to_numpy()
+    return aligned
+
+
+def _pairs_from_labels(classes: Array, soft: bool) -> tuple[Array, Array]:
+    """Stand in for all pairs of labelled items by a chain through each class and a cannot-link per item."""
+    rng = np.random.default_rng(0)
+    items = rng.permutation(np.flatnonzero(classes >= 0))
+    items = items[np.argsort(classes[items], kind="stable")]
+    of_item = classes[items]
+    must = np.column_stack([items[:-1], items[1:]])[of_item[:-1] == of_item[1:]]
+    sizes = np.bincount(of_item)
+    if len(sizes) < 2:
+        return must, must[:0]
+    ends = np.cumsum(sizes)
+    others = (ends[of_item] + rng.integers(len(items) - sizes[of_item])) % len(items)
+    cannot = np.column_stack([items, items[others]])
+    if not soft:  # with the closure, one pair between each two classes keeps all their items apart
+        cannot = np.concatenate([cannot, items[ends - 1][np.column_stack(np.triu_indices(len(sizes), 1))]])
+    return must, cannot

@@ -1,0 +1,199 @@
+"""An ensemble is a table of labels, items by runs."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ._arrays import MAX_PAIRWISE, Array, check_pairwise
+from ._errors import InputError
+from ._kernel import kernel
+from ._overlap import Overlap
+
+#: The label of an item that a run left out.
+UNSEEN = -1
+#: The label of an item that a run saw and joined with no other.
+NOISE = -2
+
+
+class Ensemble:
+    """The labels that many runs gave to the same items.
+
+    Every label of every run, `NOISE` and `UNSEEN` included, has a *slot*. A `table` counts the items of each slot
+    in each cluster of a partition, and `gather` carries values from the slots back to the items. Together they
+    answer questions about all pairs of items in time linear in the items.
+
+    Attributes
+    ----------
+    labels
+        Items by runs: a cluster number from 0, `UNSEEN` or `NOISE`.
+    weights
+        One per run, summing to 1.
+    n_clusters
+        Per run, the number of clusters that it was asked for or, if none, that it found.
+    T
+        For a co-clustering ensemble, the same runs on the other axis; else ``None``.
+    run_of
+        Per slot, its run.
+    is_cluster, is_unseen
+        Per slot, whether it is a cluster, and whether it is `UNSEEN`.
+
+    Examples
+    --------
+    >>> ensemble = Ensemble(np.array([[0, 0], [0, 1], [1, UNSEEN]]))
+    >>> ensemble.coassociation()[0].tolist()
+    [1.0, 0.5, 0.0]
+    """
+
+    def __init__(
+        self,
+        labels: Array,
+        weights: Array | None = None,
+        n_clusters: Array | None = None,
+        *,
+        columns: "Ensemble | None" = None,
+    ) -> None:
+        found = labels.max(axis=0, initial=UNSEEN).astype(np.int64) + 1
+        self.labels = labels
+        self.weights = np.full(len(found), 1 / len(found)) if weights is None else weights / weights.sum()
+        self.n_clusters = found if n_clusters is None else n_clusters
+        self.run_of = np.repeat(np.arange(len(found)), found - NOISE)
+        self._starts = np.searchsorted(self.run_of, np.arange(len(found)))
+        label_of = np.arange(len(self.run_of)) - self._starts[self.run_of] + NOISE
+        self.is_cluster, self.is_unseen = label_of >= 0, label_of == UNSEEN
+        self.T = columns
+        if columns is not None:
+            columns.T = self
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_runs(self) -> int:
+        """The number of runs."""
+        return len(self.weights)
+
+    @cached_property
+    def slots(self) -> Array:
+        """Items by runs: the slot of each label."""
+        return np.add(self.labels, self._starts - NOISE, dtype=np.uint32, casting="unsafe", order="C")
+
+    def select(self, runs: Array) -> "Ensemble":
+        """Return the ensemble of the given runs alone, on this axis."""
+        return Ensemble(self.labels[:, runs], self.weights[runs], self.n_clusters[runs])
+
+    def subset(self, rows: Array) -> "Ensemble":
+        """Return the ensemble of the given items alone, on this axis."""
+        return Ensemble(self.labels[rows], self.weights, self.n_clusters)
+
+    def table(self, labels: Array, first_run: int = 0) -> Array:
+        """Count the items of each cluster of ``labels`` (down) in each slot (across).
+
+        Items with a negative label, and runs before ``first_run``, are not counted.
+        """
+        shape = (int(labels.max(initial=0)) + 1, len(self.run_of))
+        if shape[0] * shape[1] > MAX_PAIRWISE**2:
+            raise InputError(
+                f"{shape[0]:,} clusters are too many to compare with the {shape[1]:,} of the runs. "
+                "Is one of the label columns an identifier?"
+            )
+        return _count(self.slots, labels.astype(np.int32), np.zeros(shape, np.int32), first_run).astype(np.float64)
+
+    def run_tables(self) -> Iterator[tuple[slice, Array]]:
+        """Yield, for each run with a cluster, the slots of its clusters and their `table`."""
+        for start, labels in zip(self._starts - NOISE, np.ascontiguousarray(self.labels.T), strict=True):
+            if labels.max() >= 0:
+                yield slice(start, start + int(labels.max()) + 1), self.table(labels)
+
+    def seen(self, table: Array) -> Array:
+        """From a `table`, count the items of each cluster that each run saw."""
+        return np.add.reduceat(table * ~self.is_unseen, self._starts, axis=1)
+
+    def gather(self, values: Array, rows: Array | slice = slice(None)) -> Array:
+        """Sum ``values``, clusters by slots, over the slots of each item in ``rows``; return items by clusters."""
+        return _gather(self.slots[rows], np.ascontiguousarray(values.T, dtype=np.float64))
+
+    def pair_weights(self, table: Array) -> tuple[Array, Array]:
+        """From a `table`, weigh how often an item of each slot is joined with, and seen with, each cluster."""
+        weights = self.weights[self.run_of]
+        seen = self.seen(table)[:, self.run_of]
+        return table * (weights * self.is_cluster), seen * (weights * ~self.is_unseen)
+
+    def association(self, labels: Array) -> Array:
+        """Return, items by clusters, the share of its pairs with a cluster's other members that an item was joined in.
+
+        The share is 0 where no run saw such a pair, and 1 for an item alone in its cluster.
+        """
+        table, own = self.table(labels), np.flatnonzero(labels >= 0)
+        joined, seen = self.pair_weights(table)
+        joined = self.gather(joined)
+        if self.labels.min() >= 0:
+            seen = np.tile(np.bincount(labels[own]).astype(np.float64), (len(self), 1))
+            self_joined = self_seen = np.ones(len(own))
+        else:
+            seen = self.gather(seen)
+            per_slot = np.stack([self.is_cluster, ~self.is_unseen]) * self.weights[self.run_of]
+            self_joined, self_seen = self.gather(per_slot)[own].T
+        joined[own, labels[own]] -= self_joined
+        seen[own, labels[own]] -= self_seen
+        joined /= np.where(seen > 1e-9, seen, np.inf)
+        alone = own[np.bincount(labels[own])[labels[own]] == 1]
+        joined[alone, labels[alone]] = 1
+        return np.clip(joined, 0, 1, out=joined)
+
+    def complete(self, labels: Array) -> Array:
+        """Put each item with a negative label in the cluster that it was joined with most; -1 if with none."""
+        rows, completed = np.flatnonzero(labels < 0), labels.copy()
+        if len(rows):
+            joined, seen = (self.gather(weights, rows) for weights in self.pair_weights(self.table(labels)))
+            shares = joined / np.where(seen > 0, seen, np.inf)
+            completed[rows] = np.where(shares.any(axis=1), shares.argmax(axis=1), -1)
+        return completed
+
+    def coassociation(self) -> Array:
+        """Return, for all pairs of items, the weighted share of the runs that saw both in which they were joined.
+
+        A pair that no run saw is NaN. This is the one n x n matrix here, and takes up to `MAX_PAIRWISE` items.
+        """
+        check_pairwise(len(self), "The consensus matrix", "the membership table, or a subset of the items")
+        # With equal weights the sums are whole numbers, exact in 32 bits.
+        weights = self.weights / self.weights.max()
+        dtype = np.float32 if (weights == 1).all() else np.float64
+        joined = np.zeros((len(self), len(self.run_of)), dtype)
+        np.put_along_axis(joined, self.slots, np.sqrt(weights).astype(dtype), axis=1)
+        joined, seen = joined[:, self.is_cluster], (self.labels != UNSEEN) * np.sqrt(weights).astype(dtype)
+        with np.errstate(invalid="ignore"):
+            shares = np.divide(joined @ joined.T, seen @ seen.T, dtype=np.float64)
+        np.fill_diagonal(shares, 1)
+        return np.asarray(np.minimum(shares, 1, out=shares))
+
+    def overlap(self, labels: Array, first_run: int = 0) -> Overlap:
+        """Compare ``labels`` with every run, on the items that both have."""
+        table = self.table(labels, first_run)
+        return Overlap(table * self.is_cluster, self.seen(table), self._starts)
+
+    def between_runs(self, measure: Callable[[Overlap], Array]) -> Array:
+        """Return a symmetric ``measure``, such as `Overlap.kappa`, for all pairs of runs."""
+        by_run = np.ascontiguousarray(self.labels.T)
+        upper = np.triu([measure(self.overlap(labels, run)) for run, labels in enumerate(by_run)])
+        return upper + np.triu(upper, 1).T
+
+
+@kernel
+def _count(slots: Array, labels: Array, table: Array, first_run: int) -> Array:
+    for i in range(len(labels)):
+        if labels[i] >= 0:
+            counts = table[labels[i]]
+            for slot in slots[i, first_run:]:
+                counts[slot] += 1
+    return table
+
+
+@kernel
+def _gather(slots: Array, values: Array) -> Array:
+    out = np.zeros((len(slots), values.shape[1]))
+    for i in range(len(slots)):
+        for slot in slots[i]:
+            for c in range(values.shape[1]):
+                out[i, c] += values[slot, c]
+    return out

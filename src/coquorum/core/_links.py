@@ -1,0 +1,136 @@
+"""Constraints as algorithms see them: positions on one axis."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from ._arrays import Array, one_hot
+from ._coloring import keep_apart
+from ._kernel import kernel
+
+#: What breaking a soft pair costs, against scores that range over about 1.
+SOFT_PENALTY = 0.5
+_MOST_SWEEPS = 50
+
+
+@dataclass(eq=False)
+class Links:
+    """The constraints on one axis. An algorithm that names ``constraints`` in its signature gets one."""
+
+    n_items: int
+    #: Two positions per pair, as given: not closed transitively.
+    pairs: Array
+    #: Per pair, whether it is a must-link.
+    together: Array
+    #: Per pair, whether it has to be met.
+    hard: Array
+    #: Per item, the name that `Constraints.from_labels` gave it or ``None``; ``None`` without such labels.
+    known: Array | None = None
+    #: In a co-clustering, the constraints on the other axis.
+    T: "Links | None" = field(default=None, repr=False)
+    #: Rows of (position on this axis, position on the other, 1 for a must-link or -1 for a cannot-link).
+    cross: Array = field(default_factory=lambda: np.empty((0, 3), np.int64))
+
+    @property
+    def must(self) -> Array:
+        """The must-link pairs, hard and soft."""
+        return self.pairs[self.together]
+
+    @property
+    def cannot(self) -> Array:
+        """The cannot-link pairs, hard and soft."""
+        return self.pairs[~self.together]
+
+    @cached_property
+    def groups(self) -> Array:
+        """Per item, the number of the group that hard must-links tie it into."""
+        return np.asarray(csgraph.connected_components(self._graph(self.hard & self.together), directed=False)[1])
+
+    @cached_property
+    def apart(self) -> sparse.csr_array:
+        """A symmetric matrix with an entry for each two `groups` that hard cannot-links keep apart."""
+        return self._between_groups(self._graph(self.hard & ~self.together))
+
+    @cached_property
+    def pulls(self) -> sparse.csr_array:
+        """A symmetric matrix of the soft must-links less the soft cannot-links between each two `groups`."""
+        return self._between_groups(self._graph(~self.hard & self.together) - self._graph(~self.hard & ~self.together))
+
+    def violated(self, labels: Array) -> Array:
+        """Tell, per pair, whether ``labels`` breaks it."""
+        return np.asarray((labels[self.pairs[:, 0]] == labels[self.pairs[:, 1]]) != self.together)
+
+    def assign(self, scores: Array, penalty: float) -> Array:
+        """Give each item a cluster with a high score, meeting the hard pairs wherever a way is found.
+
+        ``scores`` is items by clusters, and each soft pair that is broken costs ``penalty``.
+        """
+        totals = np.asarray(one_hot(self.groups).T @ scores, dtype=np.float64, order="C")
+        labels = keep_apart(self.apart, totals)
+        pulls, apart = self.pulls, self.apart
+        _settle(totals, labels, pulls.indptr, pulls.indices, penalty * pulls.data, apart.indptr, apart.indices)
+        return np.asarray(labels[self.groups])
+
+    def meet(self, labels: Array, scores: Array) -> Array:
+        """Change ``labels`` only as far as it takes to meet the hard pairs, moving the least sure items first."""
+        scores = scores.astype(np.float64)
+        scores[np.arange(len(labels)), labels] = scores.max(axis=1) + 1e-6
+        return self.assign(scores, penalty=0)
+
+    def subset(self, rows: Array) -> "Links":
+        """Return the constraints among the items at ``rows``, with those that hard ones imply through others."""
+        position = np.full(self.n_items, -1)
+        position[rows] = np.arange(len(rows))
+        stand_in = np.full(self.n_items, -1)
+        stand_in[self.groups[rows]] = np.arange(len(rows))
+        pairs = position[self.pairs]
+        pairs = np.where((pairs < 0) & self.hard[:, None], stand_in[self.groups[self.pairs]], pairs)
+        kept = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
+        known = None if self.known is None else self.known[rows]
+        return Links(len(rows), pairs[kept], self.together[kept], self.hard[kept], known)
+
+    def contradiction(self) -> list[int]:
+        """Return a chain of hard must-links between the two ends of a hard cannot-link; empty if there is none."""
+        clashes = self.pairs[self.violated(self.groups) & self.hard & ~self.together]
+        if not len(clashes):
+            return []
+        start, end = clashes[0]
+        previous = csgraph.breadth_first_order(self._graph(self.hard & self.together), end)[1]
+        chain = [int(start)]
+        while chain[-1] != end:
+            chain.append(int(previous[chain[-1]]))
+        return chain
+
+    def _graph(self, which: Array) -> sparse.csr_array:
+        a, b = self.pairs[which].T
+        return sparse.csr_array((np.ones(2 * len(a)), (np.r_[a, b], np.r_[b, a])), shape=(self.n_items,) * 2)
+
+    def _between_groups(self, graph: sparse.csr_array) -> sparse.csr_array:
+        members = one_hot(self.groups)
+        upper = sparse.triu(members.T @ graph @ members, 1)
+        return sparse.csr_array(upper + upper.T)
+
+
+@kernel
+def _settle(
+    scores: Array, labels: Array, indptr: Array, partners: Array, pulls: Array, foes_ptr: Array, foes: Array
+) -> None:
+    """Move one group at a time to its best cluster, soft pairs counted, that holds none of its foes."""
+    for _ in range(_MOST_SWEEPS):
+        moved = False
+        for g in range(len(labels)):
+            if indptr[g] == indptr[g + 1] and foes_ptr[g] == foes_ptr[g + 1]:
+                continue
+            gain = scores[g].copy()
+            for entry in range(indptr[g], indptr[g + 1]):
+                gain[labels[partners[entry]]] += pulls[entry]
+            for foe in foes[foes_ptr[g] : foes_ptr[g + 1]]:
+                gain[labels[foe]] = -np.inf
+            best = gain.argmax()
+            if gain[best] > gain[labels[g]]:
+                labels[g], moved = best, True
+        if not moved:
+            return

@@ -1,0 +1,175 @@
+"""Distances between items. Each metric prepares rows once, so that most become a matrix product."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from . import _kendall
+from ._arrays import Array, Matrix, dense, row_blocks, unit_rows
+from ._errors import unknown
+from ._kernel import kernel
+from ._linalg import ShiftedRows
+
+MetricLike: TypeAlias = str | Callable[[Array, Array], float]
+#: What a metric gives an algorithm to work with. The first four have coordinates and centres; ``"angular"`` is
+#: one minus a cosine and ``"axial"`` one minus its magnitude; a ``"graph"`` has nothing but neighbours.
+Geometry: TypeAlias = Literal["euclidean", "manhattan", "angular", "axial", "pairwise", "precomputed", "graph"]
+
+# A squared distance this far below the squared lengths is rounding error.
+_ROUNDING = 1e-14
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How to prepare rows for one metric, and how to compare them."""
+
+    name: MetricLike
+    geometry: Geometry
+    center: bool = False
+    ranks: Literal["average", "min"] | None = None
+
+    @property
+    def is_kendall(self) -> bool:
+        """Whether prepared rows are ranks to compare pair by pair."""
+        return self.ranks == "min"
+
+    def prepare(self, rows: Matrix) -> Array:
+        """Return dense rows in the form that `between` compares."""
+        x = np.ascontiguousarray(dense(rows), dtype=np.float64)
+        if self.ranks:
+            x = self._rank(x)
+        if self.is_kendall:
+            return x.astype(np.int32)
+        if self.center:
+            x = x - x[:, :1]  # first, so that a constant row becomes exactly zero
+            x -= x.mean(axis=1, keepdims=True)
+        return unit_rows(x) if self.geometry in {"angular", "axial"} else x
+
+    def prepare_sparse(self, x: sparse.csr_array) -> ShiftedRows:
+        """Do as `prepare` does, without filling the zeros."""
+        if self.ranks:
+            x = sparse.vstack([self._sparse_ranks(x[block]) for block in row_blocks(*x.shape)], format="csr")
+        shift = x.mean(axis=1, dtype=np.float64) if self.center else np.zeros(x.shape[0])
+        if self.geometry != "euclidean":
+            squares = x.power(2, dtype=np.float64).sum(axis=1)
+            spread = squares - x.shape[1] * shift**2
+            scale = 1 / np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
+            x, shift = sparse.diags_array(scale) @ x, shift * scale
+        return ShiftedRows(x.astype(np.float32, copy=False), shift.astype(np.float32))
+
+    def between(self, a: Array, b: Array) -> Array:
+        """Return the distances from each prepared row of ``a`` to each of ``b``."""
+        if self.geometry == "euclidean":
+            # Far from the origin the three terms of a squared distance would cancel.
+            left = a - b.mean(axis=0)
+            right = left if b is a else b - b.mean(axis=0)
+            return _euclidean(left @ right.T, np.vecdot(left, left), np.vecdot(right, right))
+        if self.geometry == "manhattan":
+            return manhattan(a, b)
+        if self.geometry == "pairwise":
+            from scipy.spatial.distance import cdist
+
+            return np.asarray(cdist(a, b, self.name))
+        return _one_minus(_kendall.tau(a, b) if self.is_kendall else a @ b.T, self.geometry == "axial")
+
+    def _rank(self, x: Array) -> Array:
+        low, high = _rank_bounds(x, np.argsort(x, axis=1))
+        return low if self.ranks == "min" else (low + high) / 2
+
+    def _sparse_ranks(self, x: sparse.csr_array) -> sparse.csr_array:
+        """Rank each row and subtract the rank of its zeros, which changes no correlation."""
+        values = dense(x).astype(np.float64)
+        ranks = self._rank(values)
+        return sparse.csr_array(ranks - np.where(values == 0, ranks, 0).max(axis=1, keepdims=True))
+
+
+_BUILT_IN = (
+    Metric("euclidean", "euclidean"),
+    Metric("manhattan", "manhattan"),
+    Metric("pearson", "angular", center=True),
+    Metric("abs_pearson", "axial", center=True),
+    Metric("uncentered", "angular"),
+    Metric("abs_uncentered", "axial"),
+    Metric("spearman", "angular", center=True, ranks="average"),
+    Metric("kendall", "angular", ranks="min"),
+    Metric("precomputed", "precomputed"),
+)
+_SCIPY_SYNONYMS = {"cityblock": "manhattan", "correlation": "pearson", "cosine": "uncentered", "minkowski": "euclidean"}
+_SCIPY_NAMES = (
+    *("braycurtis", "canberra", "chebyshev", "dice", "hamming", "jaccard", "jensenshannon", "mahalanobis"),
+    *("rogerstanimoto", "russellrao", "seuclidean", "sokalsneath", "sqeuclidean", "yule"),
+)
+_METRICS = {metric.name: metric for metric in _BUILT_IN}
+_METRICS |= {name: _METRICS[ours] for name, ours in _SCIPY_SYNONYMS.items()}
+_METRICS |= {name: Metric(name, "pairwise") for name in _SCIPY_NAMES}
+
+
+def find_metric(metric: MetricLike) -> Metric:
+    """Look up a metric by name, or wrap a function of two vectors."""
+    if callable(metric):
+        return Metric(metric, "pairwise")
+    if not isinstance(metric, str) or metric not in _METRICS:
+        raise unknown("metric", metric, _METRICS)
+    return _METRICS[metric]
+
+
+def whiten(x: Array, name: MetricLike) -> Array:
+    """Rescale ``x`` so that ``"seuclidean"`` or ``"mahalanobis"`` becomes the Euclidean distance.
+
+    SciPy would estimate their covariance afresh from each block of rows that it is given.
+    """
+    if name == "seuclidean":
+        spread = x.std(axis=0, ddof=1)
+        return np.asarray(x / np.where(spread > 0, spread, 1))
+    u, s, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    return np.asarray(u[:, s >= 1e-10 * s[0]] * np.sqrt(len(x) - 1))
+
+
+@kernel
+def manhattan(a: Array, b: Array) -> Array:
+    """Return the Manhattan distances from each row of ``a`` to each of ``b``."""
+    out = np.empty((len(a), len(b)), a.dtype)
+    for start in range(0, len(b), 64):  # these rows of b stay in the cache
+        for i in range(len(a)):
+            for j in range(start, min(start + 64, len(b))):
+                total = a.dtype.type(0)
+                for f in range(a.shape[1]):
+                    total += abs(a[i, f] - b[j, f])
+                out[i, j] = total
+    return out
+
+
+@kernel
+def _euclidean(dots: Array, left: Array, right: Array) -> Array:
+    for i in range(len(left)):
+        for j in range(len(right)):
+            squares = left[i] + right[j]
+            gap = squares - 2 * dots[i, j]
+            dots[i, j] = np.sqrt(gap if gap > _ROUNDING * squares else 0.0)
+    return dots
+
+
+@kernel
+def _one_minus(cosines: Array, absolute: bool) -> Array:
+    for i in range(cosines.shape[0]):
+        for j in range(cosines.shape[1]):
+            gap = 1 - (abs(cosines[i, j]) if absolute else cosines[i, j])
+            cosines[i, j] = gap if gap > _ROUNDING else 0.0
+    return cosines
+
+
+@kernel
+def _rank_bounds(x: Array, order: Array) -> tuple[Array, Array]:
+    """Return the lowest and highest rank, from 1, that each value shares with its ties."""
+    low, high = np.empty(x.shape), np.empty(x.shape)
+    for i in range(x.shape[0]):
+        start = 0
+        for end in range(1, x.shape[1] + 1):
+            if end == x.shape[1] or x[i, order[i, end]] != x[i, order[i, start]]:
+                for j in order[i, start:end]:
+                    low[i, j], high[i, j] = start + 1, end
+                start = end
+    return low, high
