@@ -1,0 +1,1 @@
+"""The built-in algorithms, which register through entry points like any other plugin."""

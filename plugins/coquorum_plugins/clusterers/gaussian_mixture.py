@@ -1,0 +1,37 @@
+"""A Gaussian mixture, fitted by expectation maximisation."""
+
+import numpy as np
+
+from coquorum.core import Array, Items, unknown
+from coquorum.plugin import Clusterer
+
+_COVARIANCES = ("diag", "spherical", "tied", "full")
+
+
+def fit(
+    items: Items,
+    n_clusters: int,
+    *,
+    rng: np.random.Generator,
+    covariance_type: str = "diag",
+    n_init: int = 1,
+    max_iter: int = 300,
+) -> Array:
+    """Gaussian mixture by EM, from scikit-learn.
+
+    Covariances are diagonal by default, because full ones need many more items than features.
+    """
+    from sklearn.mixture import GaussianMixture
+
+    if covariance_type not in _COVARIANCES:
+        raise unknown("covariance_type", covariance_type, _COVARIANCES)
+    if n_clusters == 1:
+        return np.zeros(len(items), np.int32)
+    seed = int(rng.integers(2**31))
+    model = GaussianMixture(
+        n_clusters, covariance_type=covariance_type, n_init=n_init, max_iter=max_iter, random_state=seed
+    )
+    return np.asarray(model.fit_predict(np.asarray(items.values, dtype=np.float64)))
+
+
+RECORD = Clusterer("gaussian_mixture", fit, geometries=("euclidean",))

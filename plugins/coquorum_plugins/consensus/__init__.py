@@ -1,0 +1,14 @@
+"""The built-in consensus functions."""
+
+from collections.abc import Iterator
+
+from coquorum.plugin import ConsensusFunction, hookimpl
+
+from . import agglomerative, best, hbgf, local_search, lwea, mcla, monti, vote
+
+
+@hookimpl
+def coquorum_consensus_functions() -> Iterator[ConsensusFunction]:
+    """Yield the record of each module."""
+    for module in (agglomerative, best, hbgf, local_search, lwea, mcla, monti, vote):
+        yield module.RECORD

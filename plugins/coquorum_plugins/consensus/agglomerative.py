@@ -1,0 +1,43 @@
+"""The agglomerative majority vote."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from coquorum.core import SOFT_PENALTY, Ensemble, InputError, Links
+from coquorum.plugin import ConsensusFunction, Result
+
+from ._tree import Tree
+
+
+def combine(
+    ensemble: Ensemble,
+    n_clusters: int | None,
+    *,
+    rng: np.random.Generator,
+    min_cluster_size: int = 2,
+    constraints: Links | None = None,
+    threshold: float = 0.5,
+) -> Result:
+    """Majority vote by average linkage, which finds the number of clusters and the outliers.
+
+    Two groups merge while the runs split less than ``threshold`` of their pairs, or until ``n_clusters`` are left.
+    Constraints between two groups count as further votes.
+    """
+    if not 0 < threshold < 1:
+        raise InputError(f"`threshold` must lie between 0 and 1, not {threshold!r}.")
+    tree = Tree(ensemble, rng, min_cluster_size, constraints)
+    if n_clusters is not None:
+        result = tree.result(tree.into(n_clusters), "")
+    else:
+        labels = tree.at(1 - threshold)
+        reason = f"Groups were merged for as long as the runs joined more than {1 - threshold:.0%} of their pairs."
+        result = tree.result(labels, reason)
+    if constraints is None or constraints.hard.all() or result.labels.max() < 0:
+        return result
+    pulled = constraints.assign(ensemble.association(result.labels), SOFT_PENALTY)
+    movable = (np.bincount(constraints.pairs.ravel(), minlength=len(ensemble)) > 0) & (result.labels >= 0)
+    return replace(result, labels=np.where(movable, pulled, result.labels))
+
+
+RECORD = ConsensusFunction("agglomerative", combine)

@@ -1,0 +1,125 @@
+"""Local search on the disagreement."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coquorum.core import SOFT_PENALTY, Array, Ensemble, Links, by_size, kernel, one_hot
+from coquorum.plugin import ConsensusFunction, Result
+
+from .best import starting_labels
+
+# A sweep costs items x runs x clusters, so new clusters are limited to about this number over the items.
+# An item that finds no room stays alone, where no other can join it.
+_ROOM = 1_000_000
+
+
+class _Groups(NamedTuple):
+    """What moves as one, with its cannot-links and soft pairs, as the parts of three CSR matrices."""
+
+    members_ptr: Array
+    members: Array
+    foes_ptr: Array
+    foes: Array
+    partners_ptr: Array
+    partners: Array
+    pulls: Array
+
+
+def combine(
+    ensemble: Ensemble, n_clusters: int | None, *, rng: np.random.Generator, constraints: Links | None = None
+) -> Result:
+    """Start from the best run, and move one item at a time to where it lowers disagreement most.
+
+    It stops when no move helps. Given ``n_clusters``, no cluster is opened or emptied. Items under hard
+    must-links move together.
+    """
+    labels = by_size(starting_labels(ensemble, n_clusters, rng))
+    groups = np.arange(len(ensemble))
+    if constraints is not None:
+        labels, groups = constraints.meet(labels.clip(0), ensemble.association(labels)), constraints.groups
+    n_start = int(labels.max()) + 1
+    table = np.zeros((n_clusters or min(n_start + max(_ROOM // len(labels), 2), len(labels)), len(ensemble.run_of)))
+    table[: max(n_start, 1)] = ensemble.table(labels)
+    joined, seen = ensemble.pair_weights(table)
+    of_group = np.empty(groups.max() + 1, np.int64)
+    of_group[groups] = labels
+    saw = ensemble.weights[ensemble.run_of] * ~ensemble.is_unseen
+    _search(
+        (ensemble.slots, ensemble.run_of, saw, saw * ensemble.is_cluster),
+        _groups(groups, constraints, SOFT_PENALTY * len(labels) / max(n_start, 1)),
+        np.ascontiguousarray((2 * joined - seen).T),
+        of_group,
+        n_clusters is None,
+    )
+    reason = "" if n_clusters else "No move of one item, to another cluster or to a new one, lowers the disagreement."
+    return Result(of_group[groups], reason=reason)
+
+
+def _groups(groups: Array, links: Links | None, penalty: float) -> _Groups:
+    if links is None:
+        each, empty = np.arange(len(groups) + 1), np.zeros(len(groups) + 1, np.int64)
+        return _Groups(each, each[:-1], empty, empty[:0], empty, empty[:0], np.empty(0))
+    matrices = (one_hot(groups).T.tocsr(), links.apart, links.pulls)
+    parts = [part.astype(np.int64) for matrix in matrices for part in (matrix.indptr, matrix.indices)]
+    return _Groups(*parts, penalty * links.pulls.data)  # type: ignore[call-arg]
+
+
+@kernel
+def _update(runs: tuple[Array, Array, Array, Array], members: Array, gains: Array, cluster: int, sign: int) -> None:
+    """Add items to a cluster, or take them out. ``gains[slot, c]`` is what an item of that slot gains in ``c``."""
+    slots, run_of, saw, joins = runs
+    for i in members:
+        for slot in range(len(run_of)):
+            if saw[slot]:
+                gains[slot, cluster] -= sign * saw[slots[i, run_of[slot]]]
+        for slot in slots[i]:
+            gains[slot, cluster] += 2 * sign * joins[slot]
+
+
+@kernel
+def _search(runs: tuple[Array, Array, Array, Array], groups: _Groups, gains: Array, labels: Array, free: bool) -> None:
+    slots, _, saw, joins = runs
+    gain, sizes = np.empty(gains.shape[1]), np.zeros(gains.shape[1] + 1, np.int64)
+    for label in labels:
+        sizes[label] += 1
+    moved = True
+    while moved:
+        moved = False
+        for g, own in enumerate(labels):
+            members = groups.members[groups.members_ptr[g] : groups.members_ptr[g + 1]]
+            if not free and own >= 0 and sizes[own] == 1:
+                continue
+            # A single item need not leave its cluster to be priced: its pair with itself is known.
+            inside = own >= 0 and len(members) == 1
+            if own >= 0 and not inside:
+                _update(runs, members, gains, own, -1)
+            gain[:], itself = 0, 0.0
+            for i in members:
+                for slot in slots[i]:
+                    itself += 2 * joins[slot] - saw[slot]
+                    for c in range(len(gain)):
+                        gain[c] += gains[slot, c]
+            if inside:
+                gain[own] -= itself
+            for entry in range(groups.partners_ptr[g], groups.partners_ptr[g + 1]):
+                if labels[groups.partners[entry]] >= 0:
+                    gain[labels[groups.partners[entry]]] += groups.pulls[entry]
+            for foe in groups.foes[groups.foes_ptr[g] : groups.foes_ptr[g + 1]]:
+                if labels[foe] >= 0:
+                    gain[labels[foe]] = -np.inf
+            best, most = own, (gain[own] if own >= 0 else 0.0 if free else -np.inf) + 1e-7
+            for c in range(len(gain)):
+                if gain[c] > most:
+                    best, most = c, gain[c]
+            if free and most < 0:
+                best = -1
+            if inside and best != own:
+                _update(runs, members, gains, own, -1)
+            if best >= 0 and (best != own or not inside):
+                _update(runs, members, gains, best, 1)
+            if best != own:
+                labels[g], sizes[own], sizes[best], moved = best, sizes[own] - 1, sizes[best] + 1, True
+
+
+RECORD = ConsensusFunction("local_search", combine)

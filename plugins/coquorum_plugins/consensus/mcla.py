@@ -1,0 +1,43 @@
+"""The meta-clustering algorithm."""
+
+import numpy as np
+
+from coquorum.core import MAX_PAIRWISE, Array, Ensemble, InputError, kmeans, truncated_svd, unit_rows
+from coquorum.plugin import ConsensusFunction
+
+
+def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) -> Array:
+    """Cluster the base clusters by overlap, and let these meta-clusters compete for items (Strehl and Ghosh 2002).
+
+    The graph of clusters is cut spectrally. A meta-cluster can lose all of its items, which leaves fewer clusters.
+    """
+    sizes = ensemble.table(np.zeros(len(ensemble), np.int32))[0]
+    slots = np.flatnonzero(ensemble.is_cluster & (sizes > 0))
+    if not n_clusters <= len(slots) <= MAX_PAIRWISE:
+        raise InputError(
+            f"'mcla' needs {n_clusters:,} to {MAX_PAIRWISE:,} base clusters, and got {len(slots):,}. Use 'hbgf'."
+        )
+    weights = ensemble.weights[ensemble.run_of[slots]]
+    overlap = _jaccard(ensemble, slots)
+    scale = np.sqrt(weights / (overlap @ weights)).astype(np.float32)
+    overlap *= scale
+    overlap *= scale[:, None]
+    vectors = truncated_svd(overlap, n_clusters, rng, n_iter=8)[0]
+    meta = kmeans(unit_rows(vectors), n_clusters, rng, weights=weights, n_init=5).labels
+    shares = np.zeros((n_clusters, len(sizes)))
+    shares[meta, slots] = weights / np.bincount(meta, weights)[meta]
+    association = ensemble.gather(shares)
+    return np.where(association.any(axis=1), association.argmax(axis=1), -1)
+
+
+def _jaccard(ensemble: Ensemble, slots: Array) -> Array:
+    """Return the overlap of each two base clusters, on the items that both runs saw."""
+    shared = np.zeros((len(ensemble.run_of), len(slots)), np.float32)
+    seen = np.zeros((len(ensemble.run_of), ensemble.n_runs), np.float32)
+    for own, table in ensemble.run_tables():
+        shared[own], seen[own] = table[:, slots], ensemble.seen(table)
+    shared, seen = shared[slots], seen[slots][:, ensemble.run_of[slots]]
+    return np.asarray(shared / np.maximum(seen + seen.T - shared, 1))
+
+
+RECORD = ConsensusFunction("mcla", combine, needs_k=True)

@@ -1,0 +1,103 @@
+"""Monti's resampling consensus, as ConsensusClusterPlus does it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coquorum.core import Array, Ensemble, InputError, by_size, consensus_tree, cut_tree, kernel, one_hot, some
+from coquorum.plugin import ConsensusFunction, Result
+
+_BINS = 100
+# A k that adds less than this share to the area under the CDF has only peeled off a few items.
+_LEAST_DELTA_AREA = 0.025
+_PAC_TIE = 0.005
+
+
+class _AtK(NamedTuple):
+    labels: Array
+    item_consensus: Array
+    cdf: Array
+    pac: float
+
+    @property
+    def cluster_consensus(self) -> Array:
+        own = self.item_consensus[np.arange(len(self.labels)), self.labels]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.bincount(self.labels, np.nan_to_num(own)) / np.bincount(self.labels, ~np.isnan(own)))
+
+
+def combine(ensemble: Ensemble, n_clusters: int | None, *, linkage: str = "average") -> Result:
+    """For each k, cut the tree of the consensus matrix of that k's runs (Monti et al. 2003).
+
+    The recommended k has the lowest proportion of ambiguous pairs (PAC) among those that add 2.5% or more to the
+    area under the CDF; of near ties, the largest.
+    """
+    ks = [int(k) for k in np.unique(ensemble.n_clusters) if k > 1] or [1]
+    if n_clusters not in {None, 1, *ks}:
+        raise InputError(f"'monti' needs runs with {n_clusters} clusters, and they have {some(ks, 20)}.")
+    at = {k: _consensus(ensemble.select(np.flatnonzero(ensemble.n_clusters == k)), k, linkage) for k in ks}
+    areas = np.array([at[k].cdf.mean() for k in ks])
+    deltas = np.r_[areas[0], np.diff(areas) / np.maximum(areas[:-1], 1e-12)]
+    scores = {
+        k: {"pac": at[k].pac, "area": area, "delta_area": delta}
+        for k, area, delta in zip(ks, areas, deltas, strict=True)
+    }
+    ranking = _rank(scores)
+    k = n_clusters or ranking[0]
+    if k not in at:
+        return Result(np.zeros(len(ensemble), np.int32), cuts={k: at[k].labels for k in ks}, scores=scores)
+    reason = f"At k = {k}, only {at[k].pac:.1%} of the pairs are ambiguous: the least among the k that add structure."
+    return Result(
+        at[k].labels,
+        cuts={k: at[k].labels for k in ks},
+        arrays={"item_consensus": at[k].item_consensus},
+        scores=scores,
+        ranking=ranking,
+        weights=ensemble.weights * (ensemble.n_clusters == k),
+        reason="" if n_clusters else reason,
+        details={
+            "cdf": {str(k): at[k].cdf for k in ks},
+            "cluster_consensus": {str(k): at[k].cluster_consensus for k in ks},
+        },
+    )
+
+
+def _consensus(runs: Ensemble, k: int, linkage: str) -> _AtK:
+    matrix = runs.coassociation()
+    counts, ambiguous = _histogram(matrix)
+    labels = by_size(cut_tree(consensus_tree(matrix, linkage), [k])[:, 0])
+    members, n_known = one_hot(labels).toarray(), max(counts.sum(), 1)
+    if counts.sum() == len(matrix) * (len(matrix) - 1) // 2:
+        others = members.sum(axis=0) - members
+    else:
+        others, matrix = ~np.isnan(matrix) @ members - members, np.nan_to_num(matrix)
+    item_consensus = (matrix @ members - members) / np.where(others > 0, others, np.nan)
+    return _AtK(labels, item_consensus, np.cumsum(counts) / n_known, ambiguous / n_known)
+
+
+def _rank(scores: dict[int, dict[str, float]]) -> list[int]:
+    ranking: list[int] = []
+    while left := [k for k in scores if k not in ranking]:
+        useful = [k for k in left if scores[k]["delta_area"] >= _LEAST_DELTA_AREA] or left[:1]
+        least = min(scores[k]["pac"] for k in useful)
+        ranking.append(max(k for k in useful if scores[k]["pac"] <= least + _PAC_TIE))
+    return ranking
+
+
+@kernel
+def _histogram(matrix: Array) -> tuple[Array, int]:
+    """Count the known pairs in right-closed bins, and those strictly between 0.1 and 0.9."""
+    counts, zeros, ones, ambiguous = np.zeros(_BINS, np.int64), 0, 0, 0
+    for i in range(len(matrix)):
+        for value in matrix[i, :i]:
+            zeros, ones = zeros + (value == 0), ones + (value == 1)
+            if 0 < value < 1:
+                # As in R's hist, a value within rounding of an edge falls in the bin below it.
+                counts[max(int(value * _BINS - 1e-7), 0)] += 1
+                ambiguous += 0.1 < value < 0.9
+    counts[0] += zeros
+    counts[-1] += ones
+    return counts, ambiguous
+
+
+RECORD = ConsensusFunction("monti", combine)

@@ -1,0 +1,51 @@
+"""Relabelling and voting."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from coquorum.core import Array, Ensemble
+from coquorum.plugin import ConsensusFunction
+
+from .best import starting_labels
+
+_MOST_ROUNDS = 20
+# The first reference only has to be roughly right, so it is made from about this many items.
+_REFERENCE_ITEMS = 10_000
+
+
+def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) -> Array:
+    """Match each run's clusters to a reference by the Hungarian method, and take the weighted vote.
+
+    The reference is first the best run, and then the last vote, until the matches stay the same. A cluster
+    that is left over votes for the one that it overlaps most.
+    """
+    rows = np.arange(len(ensemble))
+    if len(rows) > _REFERENCE_ITEMS:
+        rows = rng.choice(rows, _REFERENCE_ITEMS, replace=False)
+    labels = np.full(len(ensemble), -1)
+    labels[rows] = starting_labels(ensemble.subset(rows), n_clusters, rng)
+    ballots = None
+    for _ in range(_MOST_ROUNDS):
+        previous, ballots = ballots, _ballots(ensemble, labels)
+        if previous is not None and np.array_equal(ballots, previous):
+            break
+        votes = ensemble.gather(ballots)
+        labels = votes.argmax(axis=1)
+        labels[votes[np.arange(len(labels)), labels] == 0] = -1
+    return labels
+
+
+def _ballots(ensemble: Ensemble, labels: Array) -> Array:
+    """Return, clusters by slots, the weight with which each slot votes for each cluster."""
+    table = ensemble.table(labels)
+    choice = table.argmax(axis=0)
+    for run in range(ensemble.n_runs):
+        slots = np.flatnonzero(ensemble.is_cluster & (ensemble.run_of == run))
+        clusters, matched = linear_sum_assignment(table[:, slots], maximize=True)
+        choice[slots[matched]] = clusters
+    return np.asarray(
+        (choice == np.arange(len(table))[:, None]) * ensemble.weights[ensemble.run_of] * ensemble.is_cluster
+    )
+
+
+RECORD = ConsensusFunction("vote", combine, needs_k=True)

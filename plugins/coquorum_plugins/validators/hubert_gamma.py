@@ -1,0 +1,29 @@
+"""Hubert's gamma."""
+
+import numpy as np
+
+from coquorum.core import Array, Items, cluster_distances, one_hot
+from coquorum.plugin import FEATURES, Validator
+
+from ._centroids import centroids
+
+
+def score(labels: Array, *, items: Items, normalized: bool = True) -> float:
+    """Correlation, over all pairs of items, of their distance with that of their clusters' centroids.
+
+    With ``normalized=False`` it is the mean product of the two.
+    """
+    if not labels.any():
+        return np.nan
+    found, sizes = cluster_distances(items, labels), np.bincount(labels)
+    n_pairs = len(labels) * (len(labels) - 1.0)
+    between = Items(centroids(items, labels), items.metric).distances
+    product = np.sum(between * (one_hot(labels).T @ found.sums)) / n_pairs
+    if not normalized:
+        return float(product)
+    mean, mean_between = found.sums.sum() / n_pairs, sizes @ between @ sizes / n_pairs
+    variances = (found.squares / n_pairs - mean**2) * (sizes @ between**2 @ sizes / n_pairs - mean_between**2)
+    return float((product - mean * mean_between) / np.sqrt(variances)) if variances > 0 else np.nan
+
+
+RECORD = Validator("hubert_gamma", score, pairwise=True, geometries=FEATURES)

@@ -1,0 +1,28 @@
+"""The contract with plugin authors: hooks, records and discovery."""
+
+from ._estimators import from_estimator
+from ._hooks import hookimpl
+from ._records import FEATURES, Algorithm, BaseAlgorithm, Clusterer, CoClusterer, ConsensusFunction, Result, Validator
+from ._registry import available, find, installed, registered
+from ._returns import PluginError, checked_labels, checked_result, checked_score
+
+__all__ = [
+    "FEATURES",
+    "Algorithm",
+    "BaseAlgorithm",
+    "Clusterer",
+    "CoClusterer",
+    "ConsensusFunction",
+    "PluginError",
+    "Result",
+    "Validator",
+    "available",
+    "checked_labels",
+    "checked_result",
+    "checked_score",
+    "find",
+    "from_estimator",
+    "hookimpl",
+    "installed",
+    "registered",
+]

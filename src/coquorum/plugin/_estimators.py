@@ -1,0 +1,47 @@
+"""Use a scikit-learn estimator as a base clusterer."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from coquorum.core import Array, Items, dense
+
+from ._records import FEATURES, Clusterer
+
+
+def from_estimator(estimator: Any) -> Clusterer:
+    """Wrap an object with ``fit_predict``, such as ``DBSCAN(eps=2)``. Each run fits its own seeded copy."""
+    takes_distances = "metric" in estimator.get_params(deep=False)
+    return Clusterer(
+        type(estimator).__name__,
+        partial(_fit, estimator),
+        k="optional" if _k_setting(estimator) else "unused",
+        sparse=True,
+        geometries=(*FEATURES, "precomputed") if takes_distances else ("euclidean", "angular"),
+    )
+
+
+def _k_setting(estimator: Any) -> str | None:
+    settings = estimator.get_params()
+    # In a pipeline, only the last step clusters.
+    prefix = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
+    return next((prefix + name for name in ("n_clusters", "n_components") if prefix + name in settings), None)
+
+
+def _fit(estimator: Any, items: Items, n_clusters: int | None, *, rng: np.random.Generator) -> Array:
+    from sklearn.base import clone
+    from sklearn.utils import get_tags
+
+    model = clone(estimator)
+    model.set_params(**{name: int(rng.integers(2**31)) for name in model.get_params() if name.endswith("random_state")})
+    if n_clusters is not None:
+        model.set_params(**{str(_k_setting(model)): n_clusters})
+    if items.geometry == "euclidean":
+        x = items.values if get_tags(model).input_tags.sparse else dense(items.values)
+    elif "metric" in model.get_params(deep=False):
+        x = items.distances.copy()
+        model.set_params(metric="precomputed")
+    else:
+        x = embedding if isinstance(embedding := items.embedding, np.ndarray) else items.components(100)
+    return np.asarray(model.fit_predict(x))

@@ -1,0 +1,161 @@
+"""The records that plugins yield: an algorithm's name, its function, and what it can do."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from coquorum.core import Array, Geometry, InputError
+
+#: The geometries in which items have features, and so all but precomputed distances and graphs.
+FEATURES: tuple[Geometry, ...] = ("euclidean", "manhattan", "angular", "axial", "pairwise")
+
+#: What a function gets by naming it in its signature, and what a user passes to provide it.
+_FIXTURES = {
+    "rng": "`rng`",
+    "items": "the data, as `use`",
+    "constraints": "`constraints`",
+    "truth": "known classes, as `truth`",
+    "ensemble": "an `ensemble`",
+    "column_labels": "a co-clustering",
+    "column_truth": "known classes for both axes, as `truth`",
+    "min_cluster_size": "`min_cluster_size`",
+}
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """A named function. It must be thread-safe and picklable, and leave its inputs alone."""
+
+    name: str
+    function: Callable[..., Any]
+
+    kind: ClassVar[str]
+    _n_positional: ClassVar[int] = 2
+
+    @property
+    def summary(self) -> str:
+        """The first line of the function's docstring."""
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names of the parameters that a user may pass."""
+        return [name for name in self._keywords if name not in _FIXTURES]
+
+    def wants(self, fixture: str) -> bool:
+        """Tell whether the function names ``fixture`` in its signature."""
+        return fixture in self._keywords
+
+    @property
+    def needed(self) -> list[str]:
+        """The fixtures that the function names and has no default for."""
+        return [name for name, p in self._keywords.items() if name in _FIXTURES and p.default is p.empty]
+
+    def call(self, *args: Any, params: Mapping[str, Any] | None = None, **fixtures: Any) -> Any:
+        """Call the function with ``params``, and with those ``fixtures`` that it names."""
+        given = {name: value for name, value in fixtures.items() if self.wants(name) and value is not None}
+        for name in (name for name in self.needed if name not in given):
+            raise InputError(f"The {self.kind} {self.name!r} needs {_FIXTURES[name]}.")
+        return self.function(*args, **given, **(params or {}))
+
+    @cached_property
+    def _keywords(self) -> dict[str, inspect.Parameter]:
+        rest = list(inspect.signature(self.function).parameters.values())[self._n_positional :]
+        return {p.name: p for p in rest if p.kind not in {p.VAR_KEYWORD, p.VAR_POSITIONAL}}
+
+
+@dataclass(frozen=True)
+class BaseAlgorithm(Algorithm):
+    """What `Clusterer` and `CoClusterer` have in common."""
+
+    _: KW_ONLY
+    #: Whether it has to be told the number of clusters, may be, or never is.
+    k: Literal["required", "optional", "unused"] = "required"
+    #: Whether one fit gives every k. It then gets a list of them, and returns a column of labels for each.
+    all_k: bool = False
+    #: Whether it copes with sparse ``items.values``. If not, they are made dense for it, where they are small.
+    sparse: bool = False
+    #: Whether it is refused data with negative values.
+    nonnegative: bool = False
+    #: The geometries that it works in; it is refused the metrics of any other.
+    geometries: tuple[Geometry, ...] = FEATURES
+
+
+@dataclass(frozen=True)
+class Clusterer(BaseAlgorithm):
+    """A base algorithm: ``fit(items, n_clusters, *, rng, **params)`` gives an integer per item, negative for noise.
+
+    Examples
+    --------
+    >>> def fit(items, n_clusters, *, rng):
+    ...     return rng.integers(n_clusters, size=len(items))
+    >>> Clusterer("dice", fit).name
+    'dice'
+    """
+
+    kind = "clusterer"
+
+
+@dataclass(frozen=True)
+class CoClusterer(BaseAlgorithm):
+    """A base algorithm for both axes: ``fit(items, (k, l), *, rng, **params)`` gives row and column labels."""
+
+    kind = "co-clusterer"
+
+
+@dataclass(frozen=True)
+class ConsensusFunction(Algorithm):
+    """``combine(ensemble, n_clusters, *, rng, **params)`` gives labels, negative for outliers, or a `Result`."""
+
+    kind = "consensus function"
+
+    _: KW_ONLY
+    #: Whether it has to be told the number of clusters. If the user gives none, it gets the runs' median.
+    needs_k: bool = False
+    #: Whether it takes a co-clustering ensemble whole, with ``(k, l)``. If not, it is called for each axis.
+    both_axes: bool = False
+
+
+@dataclass(frozen=True)
+class Validator(Algorithm):
+    """``score(labels)`` gives a number."""
+
+    kind = "validator"
+    _n_positional = 1
+
+    _: KW_ONLY
+    #: Which way a score is better, if either.
+    better: Literal["higher", "lower"] | None = "higher"
+    #: Whether it looks at all pairs of items. It then gets a sample of large data.
+    pairwise: bool = False
+    #: If it names ``items``, the geometries that it works in.
+    geometries: tuple[Geometry, ...] = (*FEATURES, "precomputed")
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a consensus function returns when it has more to give than labels."""
+
+    #: An integer per item, negative for an outlier.
+    labels: Array
+    _: KW_ONLY
+    #: The same for the columns of a co-clustering.
+    column_labels: Array | None = None
+    #: Labels at other numbers of clusters.
+    cuts: Mapping[int, Array] = field(default_factory=dict)
+    #: Arrays with a row per item, stored beside the labels under ``key + "_" + name``.
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    #: The same with a row per column of a co-clustering.
+    column_arrays: Mapping[str, Array] = field(default_factory=dict)
+    #: For each number of clusters, named scores.
+    scores: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
+    #: Numbers of clusters, the best first, to choose from when the user gives a range.
+    ranking: Sequence[int] = ()
+    #: The weight that each run had in the end, if the function set its own.
+    weights: Array | None = None
+    #: A sentence that says why there are this many clusters.
+    reason: str = ""
+    #: Further numbers, strings and arrays, none with a value per item, stored in ``uns[key]["details"]``.
+    details: Mapping[str, Any] = field(default_factory=dict)
