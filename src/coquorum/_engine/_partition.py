@@ -1,0 +1,79 @@
+"""Finish raw labels into an answer: place outliers, meet constraints, and give each item a confidence."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from coquorum.core import Array, Ensemble, Items, Links, by_size, row_blocks
+
+#: Gives the data behind an ensemble, or ``None``. Few steps need it, so it is read only when asked for.
+Data: TypeAlias = Callable[[], Items | None]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The answer on one axis. Clusters are numbered from 0, the largest first."""
+
+    labels: Array
+    #: Items by clusters, with rows that sum to 1.
+    membership: Array
+    confidence: Array
+    outlier: Array
+    #: Labels at other numbers of clusters.
+    cuts: Mapping[int, Array] = field(default_factory=dict)
+    #: Further arrays with a row per item.
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def n_clusters(self) -> int:
+        """The number of clusters."""
+        return int(self.membership.shape[1])
+
+
+def finish(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Links | None) -> Partition:
+    """Give items in groups below ``min_size`` their nearest cluster, and score each item against the ensemble."""
+    labels, outlier = settle(ensemble, raw, min_size, data, links)
+    association = ensemble.association(labels)
+    return Partition(labels, *scored(association, labels), outlier)
+
+
+def settle(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Links | None) -> tuple[Array, Array]:
+    """Return labels for all items that meet the hard constraints, and which items were outliers."""
+    labels = by_size(raw) if (raw >= 0).any() else np.arange(len(raw))
+    sizes = np.bincount(labels[labels >= 0])
+    kept = sizes >= min(min_size, sizes[0])
+    if links is not None and links.known is not None:  # what the user has named is no outlier
+        kept[labels[links.known.astype(bool) & (labels >= 0)]] = True
+    outlier = (labels < 0) | ~kept[labels]
+    if outlier.any():
+        labels = ensemble.complete(by_size(np.where(outlier, -1, labels)))
+        if (strays := labels < 0).any():
+            labels[strays] = labels[nearest_among(data(), strays, ~outlier)]
+    if links is not None and links.violated(labels)[links.hard].any():
+        labels = links.meet(labels, ensemble.association(labels))
+    return by_size(labels), outlier
+
+
+def scored(association: Array, labels: Array) -> tuple[Array, Array]:
+    """Return the membership and the confidence, given each item's association with each cluster."""
+    own = np.arange(len(labels)), labels
+    membership = association.astype(np.float32)
+    joined = membership[own]
+    membership[own] = np.maximum(joined, 1e-9)  # an item that was joined with nothing still has a row
+    membership /= membership.sum(axis=1, keepdims=True)
+    return membership, membership[own] * np.sqrt(joined)
+
+
+def nearest_among(items: Items | None, askers: Array, candidates: Array) -> Array:
+    """Return, for each item in the mask ``askers``, the nearest in ``candidates``; without data, the first."""
+    rows, others = np.flatnonzero(askers), np.flatnonzero(candidates)
+    if items is None:
+        return np.full(len(rows), others[0])
+    if items.geometry == "graph":
+        neighbors = np.column_stack([items.neighbors(30)[rows], np.full(len(rows), others[0])])
+        return np.asarray(neighbors[np.arange(len(rows)), (candidates[neighbors] & (neighbors >= 0)).argmax(axis=1)])
+    # A spread of the candidates is enough to tell the cluster, and bounds the work.
+    others = others[:: -(-len(others) // 5_000)]
+    return np.concatenate([others[items.between(rows[b], others).argmin(axis=1)] for b in row_blocks(len(rows), 1024)])

@@ -1,0 +1,93 @@
+"""The transforms of the one-call functions, and the rule that picks one."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from scipy import sparse
+
+from coquorum.core import Array, InputError, Matrix, dense, unknown
+
+from ._values import column_moments, entries, with_entries
+
+TransformName: TypeAlias = Literal["auto", "none", "counts", "log", "standardize"]
+TRANSFORMS = get_args(TransformName)
+
+# No logarithm of an expression value, in any base in use, gets this large.
+_LARGEST_LOG = 30
+_LARGEST_SCORE = 10
+
+
+def choose_transform(x: Matrix) -> str:
+    """Pick ``"counts"``, ``"log"`` or ``"none"`` from the values of an obs-by-var matrix."""
+    values = entries(x).ravel()
+    values = values[:: max(len(values) // 1_000_000, 1) | 1]
+    values = values[np.isfinite(values)]
+    positive = values[values > 0]
+    if not len(positive):
+        return "none"
+    stored = entries(x).size / (x.shape[0] * x.shape[1])
+    zeros = 1 - stored * np.mean(values != 0)
+    top, middle = np.quantile(positive, [0.999, 0.5])
+    if (values >= 0).all() and zeros > 0.05 and x.shape[1] >= 20:
+        whole = (positive == positive.round()).all()
+        if (whole and positive.max() > _LARGEST_SCORE) or (positive.max() > _LARGEST_LOG and top > 8 * middle):
+            return "counts"
+    if np.mean(values <= 0) < 0.05 and zeros <= 0.05 and top > _LARGEST_LOG and top > 8 * middle:
+        return "log"
+    return "none"
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A transform with what it learned from the data, so that it treats any block of rows alike."""
+
+    name: str = "none"
+    #: The depth that counts are scaled to, or the least value that is logged.
+    level: float = 1.0
+    mean: Array | None = None
+    spread: Array | None = None
+
+    @classmethod
+    def fit(cls, name: str, x: Matrix) -> "Transform":
+        """Learn the transform ``name`` from an obs-by-var matrix without missing values."""
+        if name not in TRANSFORMS:
+            raise unknown("transform", name, TRANSFORMS)
+        name = choose_transform(x) if name == "auto" else name
+        if name == "standardize":
+            mean, variance = column_moments(x)
+            return cls(name, mean=mean, spread=np.sqrt(np.where(variance > 0, variance, 1)))
+        if name == "none":
+            return cls()
+        if name == "counts" and x.min() < 0:
+            raise InputError("transform='counts' needs values of 0 or more, and the data has negative ones.")
+        levels = x.sum(axis=1, dtype=np.float64) if name == "counts" else entries(x)
+        if not (levels := levels[levels > 0]).size:
+            raise InputError(f"transform={name!r} needs positive values, and the data has none.")
+        if name == "counts":
+            return cls(name, float(np.median(levels)))
+        # Where a background was subtracted, the values next to zero are noise that a logarithm would blow up.
+        return cls(name, float(levels.min() if levels.size == np.prod(x.shape) else np.quantile(levels, 0.01)))
+
+    def __call__(self, x: Matrix) -> Matrix:
+        """Return the transformed copy of ``x``. A sparse matrix stays sparse, and then differs by a shift."""
+        if self.name == "counts":
+            depth = x.sum(axis=1, dtype=np.float64)
+            scaled = scale_rows(x, self.level / np.where(depth > 0, depth, 1))
+            np.log1p(entries(scaled), out=entries(scaled))
+            return scaled
+        if self.name == "log":
+            return np.asarray(np.log2(np.maximum(dense(x), self.level)))
+        if self.name == "standardize":
+            if isinstance(x, np.ndarray):
+                return np.asarray((x - self.mean) / self.spread, dtype=x.dtype)
+            return sparse.csr_array(x / self.spread, dtype=x.dtype)
+        return x
+
+
+def scale_rows(x: Matrix, factors: Array) -> Matrix:
+    """Return a copy of ``x`` with each row multiplied by its factor."""
+    factors = factors.astype(x.dtype)
+    return with_entries(
+        x, entries(x) * (factors[:, None] if isinstance(x, np.ndarray) else factors.repeat(np.diff(x.indptr)))
+    )

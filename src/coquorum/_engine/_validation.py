@@ -1,0 +1,62 @@
+"""Score a partition with validators."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from coquorum.core import Array, Ensemble, InputError, by_size
+from coquorum.plugin import Validator, checked_score
+
+from ._log import log
+from ._partition import Data
+
+#: Past this many items, validators that look at all pairs get a seeded sample of this size.
+MAX_VALIDATED_PAIRWISE = 25_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A partition, and what it can be held against."""
+
+    labels: Array
+    data: Data
+    #: The further fixtures that there are, such as ``truth`` and ``ensemble``.
+    fixtures: Mapping[str, Any] = field(default_factory=dict)
+
+    def suffices(self, validator: Validator) -> bool:
+        """Tell whether there is all that ``validator`` needs."""
+        if set(validator.needed) - {"rng", "items", *self.fixtures}:
+            return False
+        return "items" not in validator.needed or self._suits(validator)
+
+    def score(self, validators: Sequence[tuple[Validator, Mapping[str, Any]]], seed: int) -> dict[str, float]:
+        """Apply each validator, with its parameters."""
+        sample = self
+        if len(self.labels) > MAX_VALIDATED_PAIRWISE and (names := [v.name for v, _ in validators if v.pairwise]):
+            log.warning("Estimating %s on a sample of %s items.", ", ".join(names), f"{MAX_VALIDATED_PAIRWISE:,}")
+            rows = np.random.default_rng(seed).choice(len(self.labels), MAX_VALIDATED_PAIRWISE, replace=False)
+            sample = self._subset(np.sort(rows))
+        return {v.name: (sample if v.pairwise else self)._apply(v, params, seed) for v, params in validators}
+
+    def _suits(self, validator: Validator) -> bool:
+        return (items := self.data()) is not None and items.geometry in validator.geometries
+
+    def _apply(self, validator: Validator, params: Mapping[str, Any], seed: int) -> float:
+        items = self.data() if validator.wants("items") else None
+        if items is not None and not self._suits(validator):
+            raise InputError(f"{validator.name!r} does not work on {items.geometry} distances. Pass the data as `use`.")
+        rng = np.random.default_rng(seed)
+        return checked_score(
+            validator, validator.call(self.labels, params=params, rng=rng, items=items, **self.fixtures)
+        )
+
+    def _subset(self, rows: Array) -> "Evidence":
+        fixtures = {
+            name: value.subset(rows) if isinstance(value, Ensemble) else value[rows] if name == "truth" else value
+            for name, value in self.fixtures.items()
+        }
+        data = cache(lambda: (items := self.data()) and items.subset(rows))
+        return replace(self, labels=by_size(self.labels[rows]), data=data, fixtures=fixtures)

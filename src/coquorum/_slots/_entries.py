@@ -1,0 +1,123 @@
+"""Lay results out as entries: which array goes to which slot."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from coquorum._engine import Answer, Runs, label_dtype
+from coquorum.core import UNSEEN, Array, Ensemble, by_size
+
+from ._source import Axis, Source, frame, other
+from ._storable import categorical
+from ._store import Entry
+
+# h5ad keeps a data frame's column names in one attribute of at most 64 kB.
+_MOST_NAMED_COLUMNS = 2_000
+
+
+def labels_entries(key: str, source: Source, ensemble: Ensemble, params: Mapping[str, Any]) -> list[Entry]:
+    """Lay out a single run. Noise has no label."""
+    entries = _start(key, "labels", source, params, both=ensemble.T is not None)
+    for entry, axis in zip(entries, (ensemble, ensemble.T), strict=False):
+        labels = by_size(axis.labels[:, 0].clip(UNSEEN)) if axis else np.empty(0)
+        entry.put("", _clusters(labels, source.selected(entry.axis)))
+        entry.record["n_clusters"] = labels.max() + 1
+    return entries
+
+
+def ensemble_entries(
+    key: str, source: Source, runs: Runs, params: Mapping[str, Any], has_data: bool = True
+) -> list[Entry]:
+    """Lay out an ensemble."""
+    entries = _start(key, "ensemble", source, params, both=runs.ensemble.T is not None)
+    for entry, axis in zip(entries, filter(None, (runs.ensemble, runs.ensemble.T)), strict=True):
+        entry.put("", spread(axis.labels, source.selected(entry.axis), UNSEEN))
+        table = runs.table.assign(n_clusters=0)
+        table.loc[table["error"] == "", "n_clusters"] = axis.n_clusters
+        entry.record |= {"runs": table, "id": digest(axis.labels), "has_data": has_data}
+    return entries
+
+
+def consensus_entries(
+    adata: AnnData,
+    key: str,
+    source: Source,
+    answers: Sequence[Answer],
+    ensembles: Sequence[tuple[str, int]],
+    params: Mapping[str, Any],
+) -> list[Entry]:
+    """Lay out the answer on each axis. ``ensembles`` has the key and id of the runs behind each."""
+    entries = _start(key, "consensus", source, params, both=len(answers) == 2)
+    for entry, answer, (ensemble, identity) in zip(entries, answers, ensembles, strict=True):
+        _put_partition(entry, answer, source.selected(entry.axis), frame(adata, entry.axis).index)
+        entry.record |= {
+            "digest": digest(spread(answer.partition.labels, source.selected(entry.axis), UNSEEN)),
+            "n_clusters": answer.partition.n_clusters,
+            "reason": answer.reason,
+            "ensemble": ensemble,
+            "ensemble_id": identity,
+            "weights": answer.weights,
+            "details": answer.details,
+            "p_value": answer.p_value,
+        }
+        if answer.scores:
+            entry.record["k_scores"] = pd.DataFrame([{"k": k, **row} for k, row in sorted(answer.scores.items())])
+    return entries
+
+
+def digest(labels: Array) -> int:
+    """Return a checksum, by which a later call tells whether labels have changed."""
+    small = labels.astype(label_dtype(int(labels.max(initial=0)) + 1), order="C", copy=False)
+    return zlib.crc32(small.data)
+
+
+def spread(values: Array, mask: Array | None, blank: Any) -> Array:
+    """Give values for the selected items a row for every item."""
+    if mask is None:
+        return values
+    out = np.full((len(mask), *values.shape[1:]), blank, np.result_type(values.dtype, np.min_scalar_type(blank)))
+    out[mask] = values
+    return out
+
+
+def named_columns(values: Array, index: pd.Index, names: Sequence[Any]) -> pd.DataFrame | Array:
+    """Return an array for ``obsm`` or ``varm`` as a data frame, unless it has too many columns to be saved as one."""
+    if len(names) > _MOST_NAMED_COLUMNS:
+        return values
+    return pd.DataFrame(values, index=index, columns=pd.Index([str(name) for name in names], dtype=object), copy=False)
+
+
+def _start(key: str, kind: str, source: Source, params: Mapping[str, Any], both: bool) -> list[Entry]:
+    """Begin the entry for each axis, with what it takes to read the same input again."""
+    axes: list[Axis] = ["obs", "var"] if both else [source.axis]
+    entries = [Entry(name, axis, kind) for name, axis in zip([key, f"{key}_var"], axes, strict=False)]
+    origin = {"use": source.use, "metric": source.metric, "transform": source.transform, "n_columns": source.n_columns}
+    for entry, partner in zip(entries, entries[::-1], strict=True):
+        entry.record = {"params": origin | dict(params), "partner": partner.key if both else None}
+        for axis in (entry.axis, other(entry.axis)):
+            if (mask := source.selected(axis)) is not None:
+                entry.slots[f"{axis}.{entry.key}_selected"] = mask
+    return entries
+
+
+def _clusters(labels: Array, mask: Array | None) -> pd.Categorical:
+    return categorical(spread(labels, mask, UNSEEN), range(labels.max() + 1))
+
+
+def _put_partition(entry: Entry, answer: Answer, mask: Array | None, index: pd.Index) -> None:
+    partition = answer.partition
+    entry.put("", _clusters(partition.labels, mask))
+    entry.put("_confidence", spread(partition.confidence, mask, np.nan))
+    entry.put("_outlier", spread(partition.outlier, mask, False))
+    entry.put(
+        "_membership", named_columns(spread(partition.membership, mask, np.nan), index, range(partition.n_clusters))
+    )
+    if cuts := dict(sorted(partition.cuts.items())):
+        table = np.stack(list(cuts.values()), dtype=label_dtype(max(cuts)), casting="unsafe").T
+        entry.put("_cuts", named_columns(spread(table, mask, UNSEEN), index, list(cuts)))
+    for name, values in partition.arrays.items():
+        entry.put(f"_{name}", spread(np.asarray(values), mask, np.nan))

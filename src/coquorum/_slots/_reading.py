@@ -1,0 +1,102 @@
+"""The one place where data enters: select, check, fill, transform, and only then transpose."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+from scipy.linalg import issymmetric
+
+from coquorum._engine import Transform, all_finite, entries, fill, in_memory, log, observed_means, take, where
+from coquorum.core import Array, InputError, Items, Matrix, some
+
+from ._source import Source, locate
+
+# Squares of larger values overflow the 32-bit floats that most algorithms work in.
+_LARGEST_VALUE = 1e17
+
+
+class Input(NamedTuple):
+    """The items of a call, and the source that they came from, less any gene that was set aside."""
+
+    items: Items
+    source: Source
+
+
+def read(adata: AnnData, source: Source) -> Input:
+    """Load the items that ``source`` names."""
+    if source.metric == "precomputed":
+        return Input(Items(_distances(adata, source), "precomputed"), source)
+    rows = source.names(adata, "obs" if source.is_expression else None)
+    x, missing, usable = without_gaps(in_memory(selection(adata, source)), rows)
+    source = set_aside(adata, source, usable)
+    transform = Transform.fit(source.transform, x)
+    items = Items(transform(x), source.metric, missing)
+    if source.axis == "var" and source.is_expression:
+        items = items.T
+    values = np.ascontiguousarray(items.values) if isinstance(items.values, np.ndarray) else items.values
+    return Input(Items(values, source.metric, items.missing), replace(source, transform=transform.name))
+
+
+def selection(adata: AnnData, source: Source) -> Any:
+    """Return the rows and columns that take part. What lies on disk or in Dask is not yet read."""
+    x = locate(adata, source.use)
+    if source.is_expression:
+        x = take(x, source.obs, source.var)
+    else:
+        leading = None if source.n_columns is None else np.arange(x.shape[1]) < source.n_columns
+        x = take(x, source.selected(source.axis), leading)
+    if 0 in x.shape:
+        raise InputError(f"There is nothing to cluster: {source.use} is {x.shape[0]} x {x.shape[1]}.")
+    return x
+
+
+def refuse_infinite(x: Matrix, names: pd.Index) -> None:
+    """Name the rows that hold infinite values, or ones too large to square."""
+    for condition, what in ((np.isinf, "infinite values"), (lambda v: abs(v) > _LARGEST_VALUE, "values beyond 1e17")):
+        if len(rows := np.flatnonzero(np.diff(where(x, condition).indptr))):
+            raise InputError(f"The data has {what} in {some(names[rows])}. Replace them, or set them to NaN.")
+
+
+def set_aside(adata: AnnData, source: Source, usable: Array) -> Source:
+    """Drop from ``source`` the genes, among those that take part, that have no value at all."""
+    if usable.all() or not source.is_expression:
+        return source
+    log.warning("Set aside the genes with nothing but missing values: %s.", some(source.names(adata, "var")[~usable]))
+    keep = np.ones(adata.n_vars, bool) if source.var is None else source.var.copy()
+    keep[keep] = usable
+    return source.narrowed("var", keep)
+
+
+def without_gaps(x: Matrix, names: pd.Index) -> tuple[Matrix, sparse.csr_array | None, Array]:
+    """Fill missing values with their column's mean. Return also where they were, and which columns are kept."""
+    if all_finite(x, _LARGEST_VALUE):
+        return x, None, np.ones(x.shape[1], bool)
+    refuse_infinite(x, names)
+    missing = where(x, np.isnan)
+    means = observed_means(x, missing)
+    if not (usable := ~np.isnan(means)).any():
+        raise InputError("All values are missing.")
+    x, missing = fill(x, missing, means)[:, usable], missing[:, usable]
+    log.info("Filled %s missing values with the mean of their gene.", f"{missing.nnz:,}")
+    return x, missing, usable
+
+
+def _distances(adata: AnnData, source: Source) -> Matrix:
+    x, rows = locate(adata, source.use), source.selected(source.axis)
+    n = adata.n_obs if source.axis == "obs" else adata.n_vars
+    if x.shape != (n, n):
+        raise InputError(
+            f"Precomputed distances must be {n:,} x {n:,}, and {source.use} is {x.shape[0]:,} x {x.shape[1]:,}."
+        )
+    x = in_memory(take(x, rows, rows))
+    scale = entries(x).max(initial=0)
+    if not all_finite(x) or entries(x).min(initial=0) < -1e-6 * scale:
+        raise InputError(f"Precomputed distances must be finite and 0 or more, and those in {source.use} are not.")
+    if source.use.endswith("connectivities") or abs(x.diagonal()).max() > 1e-3 * scale:
+        raise InputError(f"{source.use} holds similarities, and metric='precomputed' needs distances.")
+    if isinstance(x, np.ndarray) and not issymmetric(x, atol=1e-5 * scale):
+        raise InputError(f"Precomputed distances must be symmetric, and those in {source.use} are not.")
+    return x

@@ -1,0 +1,5 @@
+"""Distances on plain arrays."""
+
+from ._distances import pairwise_distances
+
+__all__ = ["pairwise_distances"]

@@ -1,0 +1,84 @@
+"""Change the matrix: fill its gaps, or centre it."""
+
+from typing import Literal
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum import _engine, _slots
+from coquorum.core import dense
+
+from ._statistics import expression, middle
+
+
+def impute(
+    adata: AnnData, method: Literal["mean", "median"] = "mean", *, use: _slots.Use = None, key_added: str | None = None
+) -> None:
+    """Fill each missing value with the mean or median of its gene. A gene without any value stays missing.
+
+    Parameters
+    ----------
+    adata
+        The annotated data.
+    method
+        The statistic to fill with.
+    use
+        ``"X"``, the default, or a layer such as ``"layers.log"``.
+    key_added
+        A layer to write to. By default the matrix itself is replaced.
+
+    Returns
+    -------
+    Nothing. Sets ``X`` or a layer.
+
+    Examples
+    --------
+    >>> adata = AnnData(np.array([[1.0], [np.nan], [3.0]]))
+    >>> cq.pp.impute(adata)
+    >>> adata.X.ravel().tolist()
+    [1.0, 2.0, 3.0]
+    """
+    x, name = expression(adata, use)
+    missing = _engine.where(x, np.isnan)
+    _slots.write_matrix(adata, name, key_added, _engine.fill(x, missing, middle(x, method)))
+    _engine.log.info("Filled %s missing values with the %s of their gene.", f"{missing.nnz:,}", method)
+
+
+def center(
+    adata: AnnData,
+    method: Literal["mean", "median"] = "mean",
+    *,
+    axis: _slots.Axis = "var",
+    use: _slots.Use = None,
+    key_added: str | None = None,
+) -> None:
+    """Subtract from each gene, or each sample, its mean or median. Missing values stay missing.
+
+    Parameters
+    ----------
+    adata
+        The annotated data.
+    method
+        The statistic to subtract.
+    axis
+        ``"var"`` centres each gene, and ``"obs"`` each sample.
+    use
+        ``"X"``, the default, or a layer. A sparse matrix becomes dense, so a large one is refused.
+    key_added
+        A layer to write to. By default the matrix itself is replaced.
+
+    Returns
+    -------
+    Nothing. Sets ``X`` or a layer.
+
+    Examples
+    --------
+    >>> adata = AnnData(np.array([[1.0], [2.0], [9.0]]))
+    >>> cq.pp.center(adata, "median")
+    >>> adata.X.ravel().tolist()
+    [-1.0, 0.0, 7.0]
+    """
+    x, name = expression(adata, use)
+    x = dense(x)
+    middles = middle(x, method) if _slots.checked_axis(axis) == "var" else middle(x.T, method)[:, None]
+    _slots.write_matrix(adata, name, key_added, x - middles.astype(x.dtype))

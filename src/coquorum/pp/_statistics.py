@@ -1,0 +1,42 @@
+"""Statistics of each gene, over the values that are there."""
+
+from collections.abc import Callable
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum import _engine, _slots
+from coquorum.core import Array, InputError, Matrix, dense, row_blocks, unknown
+
+STATISTICS = ("mean", "median")
+
+
+def expression(adata: AnnData, use: _slots.Use) -> tuple[Matrix, str]:
+    """Return ``X`` or a layer as floats, and its name."""
+    source = _slots.choose_source(adata, "obs", use, "euclidean")
+    if not source.is_expression:
+        raise InputError(f"Preprocessing works on X or a layer, and not on {source.use!r}.")
+    x = _engine.in_memory(_slots.locate(adata, source.use))
+    if not _engine.all_finite(x):
+        _slots.refuse_infinite(x, adata.obs_names)
+    return x, source.use
+
+
+def middle(x: Matrix, method: str) -> Array:
+    """Return the mean or the median of each column; NaN for one without values."""
+    if method not in STATISTICS:
+        raise unknown("method", method, STATISTICS)
+    return by_column(x, medians) if method == "median" else _engine.observed_means(x, _engine.where(x, np.isnan))
+
+
+def by_column(x: Matrix, statistic: Callable[[Array], Array]) -> Array:
+    """Apply a statistic of rows to the columns of ``x``, making only a few dense at a time."""
+    columns = x.T if isinstance(x, np.ndarray) else x.T.tocsr()
+    blocks = (np.array(dense(columns[block]), dtype=np.float64, order="C") for block in row_blocks(*columns.shape))
+    return np.concatenate([statistic(block) for block in blocks])
+
+
+def medians(rows: Array) -> Array:
+    """Return the median of each row, without its NaN."""
+    ordered, count = np.sort(rows, axis=1), (~np.isnan(rows)).sum(axis=1, keepdims=True)
+    return np.asarray(np.take_along_axis(ordered, np.hstack([(count - 1) // 2, count // 2]), axis=1).mean(axis=1))

@@ -1,0 +1,11 @@
+"""Tools: cluster, combine and score. They store their results in the AnnData, and never change ``X``."""
+
+from ._cluster import cluster
+from ._consensus import consensus
+from ._consensus_cluster import consensus_cluster
+from ._ensemble import ensemble
+from ._markers import markers
+from ._recut import recut
+from ._validate import validate
+
+__all__ = ["cluster", "consensus", "consensus_cluster", "ensemble", "markers", "recut", "validate"]

@@ -1,0 +1,55 @@
+"""What `cluster` and `ensemble` share: from their arguments to finished runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum import _engine, _slots
+from coquorum.core import Array, InputError, positions
+from coquorum.plugin import CoClusterer
+
+
+class BaseRuns:
+    """A grid of methods on one input, checked and ready to run."""
+
+    def __init__(self, adata: AnnData, methods: Any, shared: Mapping[str, Any], **source: Any) -> None:
+        self.adata = adata
+        self.points = _engine.grid(_engine.algorithms_of(methods), shared)
+        self.both_axes = isinstance(self.points[0][0], CoClusterer)
+        self.source = _slots.choose_source(adata, metric=self.points[0][1]["metric"], **source)
+        if self.both_axes and not (self.source.axis == "obs" and self.source.is_expression):
+            raise InputError(
+                "A co-clusterer labels both axes of X or a layer: leave `axis` at 'obs', and use no embedding."
+            )
+
+    def run(
+        self,
+        rng: _engine.Seed,
+        constraints: _slots.Given,
+        workers: _engine.Workers,
+        n_runs: int = 1,
+        item_fraction: float = 1.0,
+        feature_fraction: float = 1.0,
+        subsamples: Iterable[Sequence[Any] | Array] | None = None,
+    ) -> _engine.Runs:
+        """Read the data and make the runs. `source` then lacks any gene that was set aside."""
+        generator = _engine.generator(rng)
+        items, self.source = _slots.read(self.adata, self.source)
+        links = _slots.Knowledge.of(self.adata, constraints, self.source, self.both_axes).links
+        drawn = None if subsamples is None else [self._positions(rows) for rows in subsamples]
+        samples = _engine.draw_samples(items, generator, n_runs, item_fraction, feature_fraction, drawn)
+        return _engine.execute(items, _engine.plan(items, self.points, samples, generator), workers, links)
+
+    def _positions(self, subsample: Sequence[Any] | Array) -> Array:
+        """Turn names, positions or a mask on the whole axis into positions among the items that take part."""
+        names, given = _slots.frame(self.adata, self.source.axis).index, np.asarray(subsample)
+        if given.ndim != 1 or (given.dtype == bool and len(given) != len(names)):
+            raise InputError("Each of the `subsamples` must be a list of names or positions, or one boolean per item.")
+        drawn = given
+        if given.dtype != bool:
+            drawn = np.zeros(len(names), bool)
+            drawn[positions(given, names, self.source.axis, "Subsamples")] = True
+        selected = self.source.selected(self.source.axis)
+        return np.flatnonzero(drawn if selected is None else drawn[selected])

@@ -1,0 +1,90 @@
+"""The main job, in one call."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from anndata import AnnData
+
+from coquorum import _engine, _slots
+from coquorum.core import MetricLike
+
+from ._consensus import store_consensus
+from ._docs import with_shared_docs
+
+
+@with_shared_docs
+def consensus_cluster(
+    adata: AnnData,
+    n_clusters: int | Sequence[int] | None = None,
+    *,
+    transform: _engine.TransformName = "auto",
+    alpha: float | None = 0.05,
+    axis: _slots.Axis = "obs",
+    use: _slots.Use = None,
+    mask: _slots.Mask = None,
+    restrict_to: _slots.Restriction = None,
+    metric: MetricLike | None = None,
+    constraints: _slots.Given = None,
+    rng: _engine.Seed = 0,
+    n_jobs: int | None = None,
+    executor: Any = None,
+    key_added: str | None = None,
+) -> None:
+    """Find robust clusters, their number, and a confidence for each item, with nothing to tune.
+
+    Parameters
+    ----------
+    {adata}
+    n_clusters
+        The number of clusters, or a range to choose from. By default the data decides, and the answer can be one.
+    transform
+        What is done to a copy of the matrix first. ``"counts"`` scales by depth and takes log1p, ``"log"`` takes
+        log2, and ``"standardize"`` z-scores each feature. ``"auto"`` picks counts, log or ``"none"`` from the values.
+    alpha
+        The level of the test for any clusters at all, or ``None`` to skip it. It is also skipped when
+        ``n_clusters`` or cannot-links are given.
+    {axis}
+    use
+        The matrix: ``"X"``, ``"layers.counts"``, ``"obsm.X_pca"``, ``"obsp.d"`` or an anndata accessor. For cells,
+        without ``mask`` or ``transform``, the default is the representation that ``sc.pp.neighbors`` used, else a
+        stored PCA, else ``X``.
+    {mask}
+    {restrict_to}
+    metric
+        As for `cluster`. By default samples and cells are compared by ``euclidean``, and genes by the shapes of
+        their profiles, with ``pearson``.
+    {constraints}
+    {rng}
+    {n_jobs}
+    {executor}
+    key_added
+        The name to store under. The default is ``"consensus"``, or ``"consensus_var"`` for ``axis="var"``.
+
+    Returns
+    -------
+    Nothing. Sets the slots that `consensus` does, and stores the runs under ``key + "_ensemble"``.
+    ``uns[key]`` has ``n_clusters``, the ``reason`` for it and the ``p_value``.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(n_clusters=4)
+    >>> cq.tl.consensus_cluster(adata)
+    >>> list(adata.obs["consensus"].cat.categories)
+    ['0', '1', '2', '3']
+    """
+    n_columns = None
+    if use is None and axis == "obs" and mask is None and transform == "auto" and metric != "precomputed":
+        use, n_columns = _slots.representation(adata)
+    source = _slots.choose_source(adata, axis, use, metric or "euclidean", mask, restrict_to, transform)
+    if metric is None and axis == "var" and source.is_expression:
+        source = replace(source, metric="pearson")
+    key = _slots.Key.of(key_added, "consensus", axis)
+    key.check_free(adata, axis)
+    with _engine.serial_blas():
+        items, source = _slots.read(adata, replace(source, n_columns=n_columns))
+        knowledge = _slots.Knowledge.of(adata, constraints, source)
+        workers = _engine.Workers(n_jobs, executor)
+        runs, answer = _engine.consensus_recipe(items, n_clusters, _engine.generator(rng), workers, knowledge.links)
+    params = _engine.default_combiner().describe() | {"n_clusters": n_clusters, "alpha": alpha, "rng": rng}
+    store_consensus(adata, key, _slots.StoredEnsemble(runs, source, [], has_data=True), [answer], knowledge, params)

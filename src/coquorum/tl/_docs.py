@@ -1,0 +1,30 @@
+"""The arguments that mean the same in every call, described once."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_SHARED = {
+    "adata": "The annotated data, with samples or cells as ``obs``.",
+    "axis": '``"obs"`` clusters samples or cells, and ``"var"`` genes.',
+    "use": 'The matrix: ``"X"``, ``"layers.counts"``, ``"obsm.X_pca"``, ``"obsp.d"`` or an anndata accessor.',
+    "mask": 'The genes to use: a boolean array, or a column such as ``"var.highly_variable"``.',
+    "restrict_to": "``(column, categories)``: cluster only these items, and give the others NaN.",
+    "metric": (
+        "``euclidean``, ``manhattan``, ``pearson``, ``abs_pearson``, ``uncentered``, ``abs_uncentered``, "
+        "``spearman``, ``kendall``, ``precomputed``, a SciPy name, or a function of two vectors."
+    ),
+    "constraints": "What you already know: one `~coquorum.Constraints`, or a list of them.",
+    "rng": "A seed or a NumPy generator. The same seed gives the same labels on any number of threads.",
+    "n_jobs": "The number of threads; by default, one for each core available.",
+    "executor": "A `concurrent.futures` executor or a Dask ``Client`` to make the runs on, in place of threads.",
+}
+
+
+def with_shared_docs(function: _Function) -> _Function:
+    """Replace each line such as ``{axis}`` in the docstring by that argument's description."""
+    describe = lambda match: f"{match[1]}{match[2]}\n{match[1]}    {_SHARED[match[2]]}"  # noqa: E731
+    function.__doc__ = re.sub(r"^( *)\{(\w+)\}$", describe, function.__doc__ or "", flags=re.MULTILINE)
+    return function

@@ -1,0 +1,89 @@
+"""The genes that describe each cluster."""
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum import _engine, _slots
+from coquorum.core import InputError
+
+from ._docs import with_shared_docs
+
+
+@with_shared_docs
+def markers(
+    adata: AnnData,
+    key: str = "consensus",
+    *,
+    use: _slots.Use = None,
+    n_permutations: int = 100,
+    alpha: float = 0.05,
+    rng: _engine.Seed = 0,
+    n_jobs: int | None = None,
+) -> None:
+    """Weigh each gene by how sharply it sets a cluster off from the rest.
+
+    The weight is ``abs(m1 - m2) / (s1 / sqrt(n1) + s2 / sqrt(n2))``, from the mean, standard deviation and size of
+    the cluster and of the rest. Weights describe the clusters, and are no test of them: clusters found in the
+    same data always have some. For clusters of genes, it is the samples that are weighed.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A result, or any label column.
+    use
+        ``"X"`` or a layer. By default the result's matrix with its transform, or ``X`` if that was an embedding.
+    n_permutations
+        The number of random partitions, with the same cluster sizes, that set the threshold.
+    alpha
+        The share of those partitions in which any gene passes a cluster's threshold.
+    {rng}
+    {n_jobs}
+
+    Returns
+    -------
+    Nothing. Sets ``varm[key + "_markers"]`` to the weights, genes by clusters,
+    ``varm[key + "_markers_difference"]`` to ``m1 - m2``, and ``uns[key + "_markers"]`` to the thresholds.
+    `coquorum.get.markers` makes a table of them.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(n_clusters=3)
+    >>> cq.tl.markers(adata, "label")
+    >>> adata.varm["label_markers"].shape[1]
+    3
+    """
+    labels = _slots.read_labels(adata, key)
+    if len(labels.categories) < 2:
+        raise InputError(f"Markers set clusters apart, and {labels.key!r} has only one. `tl.recut` forces a split.")
+    if not 0 < alpha < 1:
+        raise InputError(f"`alpha` must lie between 0 and 1, not {alpha!r}.")
+    items, source = _slots.read(adata, _slots.expression_for(adata, labels, use))
+    codes = labels.codes if (kept := source.selected(labels.axis)) is None else labels.codes[kept]
+    n_permutations, workers = _engine.positive("n_permutations", n_permutations), _engine.Workers(n_jobs)
+    found = _engine.find_markers(
+        items.values, codes.astype(np.int64), n_permutations, alpha, _engine.generator(rng), workers
+    )
+    entry = _slots.Entry(f"{labels.key}_markers", _slots.other(labels.axis), "markers")
+    index = _slots.frame(adata, entry.axis).index
+    for suffix, values in (("", found.weights), ("_difference", found.differences)):
+        entry.put(
+            suffix,
+            _slots.named_columns(
+                _slots.spread(values.T, source.selected(entry.axis), np.nan), index, labels.categories
+            ),
+        )
+    entry.record = {
+        # Running the clustering again removes its markers.
+        "owner": labels.record.get("owner", entry.key),
+        "digest": _slots.digest(labels.codes),
+        "thresholds": found.thresholds,
+        "params": {
+            "use": source.use,
+            "transform": source.transform,
+            "n_permutations": n_permutations,
+            "alpha": alpha,
+            "rng": rng,
+        },
+    }
+    _slots.write(adata, _slots.Key(entry.key, chosen=False), [entry])

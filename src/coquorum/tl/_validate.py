@@ -1,0 +1,111 @@
+"""Score clusterings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from coquorum import _engine, _slots
+from coquorum.core import Ensemble, InputError, MetricLike, by_size
+from coquorum.plugin import Validator, find, installed
+
+from ._docs import with_shared_docs
+
+
+@with_shared_docs
+def validate(
+    adata: AnnData,
+    keys: str | Sequence[str],
+    validators: str | Sequence[str] | Mapping[str, Mapping[str, Any]] | None = None,
+    *,
+    truth: str | tuple[str, str] | None = None,
+    ensemble: str | Sequence[str] | None = None,
+    axis: _slots.Axis | None = None,
+    use: _slots.Use = None,
+    metric: MetricLike | None = None,
+    rng: _engine.Seed = 0,
+) -> pd.DataFrame:
+    """Score clusterings against the data, against known classes, and against an ensemble.
+
+    Items without a label are left out. Indices over all pairs use a sample past 25,000 items, and say so.
+
+    Parameters
+    ----------
+    {adata}
+    keys
+        Results, or any label columns of ``obs`` or ``var``.
+    validators
+        Names, or a dict from name to parameters. By default, all that have what they need.
+    truth
+        The column of known classes; for co-clusterings also a pair of columns, of ``obs`` and of ``var``.
+    ensemble
+        A stored ensemble or a list of label columns. By default, the runs behind each consensus.
+    axis
+        Where the labels lie, if a name occurs on both axes.
+    use, metric
+        By default those of each result, and for a column of your own ``"X"`` and ``"euclidean"``. Set them to
+        compare results on equal terms.
+    {rng}
+
+    Returns
+    -------
+    A row per key and a column per validator, with NaN where a score is undefined.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(n_clusters=3)
+    >>> cq.tl.cluster(adata, "pam", 3)
+    >>> cq.tl.validate(adata, "cq_pam", "ari", truth="label").round(1)
+            ari
+    cq_pam  1.0
+    """
+    chosen = None if validators is None else _look_up(validators)
+    seed, rows = int(_engine.generator(rng).integers(2**63)), {}
+    with _engine.serial_blas():
+        for key in [keys] if isinstance(keys, str) else keys:
+            evidence = _evidence(adata, _slots.read_labels(adata, key, axis), truth, ensemble, use, metric)
+            rows[key] = evidence.score(chosen or [(v, {}) for v in installed(Validator) if evidence.suffices(v)], seed)
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _look_up(validators: Any) -> list[tuple[Validator, Mapping[str, Any]]]:
+    if not isinstance(validators, Mapping):
+        validators = {name: {} for name in (validators if isinstance(validators, list | tuple) else [validators])}
+    chosen = [(find(Validator, name), params) for name, params in validators.items()]
+    for validator, params in chosen:
+        _engine.check_parameters(params, [validator])
+    return chosen
+
+
+def _evidence(
+    adata: AnnData, labels: _slots.Labels, truth: Any, ensemble: Any, use: _slots.Use, metric: MetricLike | None
+) -> _engine.Evidence:
+    source = _slots.source_for(adata, labels, use, metric)
+    sides = [labels]
+    if "partner" in labels.record and labels.axis == "obs":
+        sides.append(_slots.read_labels(adata, labels.record["partner"]))
+        source = source.narrowed("var", sides[1].labelled)
+    fixtures: dict[str, Any] = {}
+    if len(sides) == 2:
+        fixtures["column_labels"] = by_size(sides[1].codes[sides[1].labelled])
+    columns = () if truth is None else [truth] if isinstance(truth, str) else truth
+    for name, column, side in zip(("truth", "column_truth"), columns, sides, strict=False):
+        fixtures[name] = _slots.read_labels(adata, column, side.axis).codes[side.labelled]
+        if fixtures[name].max() < 0:
+            raise InputError(f"{column!r} has no class for any item that {side.key!r} labels.")
+    if ensemble is not None or _slots.has_runs(adata, labels):
+        stored = _slots.read_ensemble(adata, ensemble or labels.key, None if len(sides) == 2 else labels.axis)
+        fixtures["ensemble"] = _aligned(stored, sides)
+    return _engine.Evidence(by_size(labels.codes[labels.labelled]), _slots.data_of(adata, source), fixtures)
+
+
+def _aligned(stored: _slots.StoredEnsemble, sides: list[_slots.Labels]) -> Ensemble:
+    """Give the runs a row for each labelled item, and no other."""
+    aligned = None
+    for runs, side in reversed(
+        list(zip(filter(None, (stored.runs.ensemble, stored.runs.ensemble.T)), sides, strict=False))
+    ):
+        table = _slots.spread(runs.labels, stored.source.selected(side.axis), -1)[side.labelled]
+        aligned = Ensemble(table, n_clusters=runs.n_clusters, columns=aligned)
+    return aligned or stored.runs.ensemble
