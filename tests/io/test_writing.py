@@ -92,6 +92,15 @@ def test_staged_leaves_nothing_after_ctrl_c_or_a_full_disk(tmp_path, monkeypatch
     assert contents(tmp_path) == {}
 
 
+def test_staged_finds_a_full_disk_behind_a_later_error(tmp_path):
+    error = RuntimeError("cannot close")
+    with pytest.raises(RuntimeError):
+        write_two(tmp_path, raiser(error))
+    error.__context__ = OSError(errno.ENOSPC, "")
+    with pytest.raises(cq.InputError, match="No space left"):
+        write_two(tmp_path, raiser(error))
+
+
 @pytest.mark.parametrize("step", range(4))
 def test_staged_restores_the_old_set_if_interrupted_while_moving(tmp_path, monkeypatch, step):
     for name in "ab":

@@ -144,9 +144,7 @@ def _levels(n_rows: int, n_columns: int) -> NDArray[np.float64]:
     return levels
 
 
-def _poisson(
-    rates: NDArray[np.floating], rows: NDArray[np.intp], rng: np.random.Generator
-) -> sparse.csr_matrix:
+def _poisson(rates: NDArray[np.floating], rows: NDArray[np.intp], rng: np.random.Generator) -> sparse.csr_matrix:
     step = max(1, _CHUNK // rates.shape[1])
     chunks = (rng.poisson(rates[rows[start : start + step]]) for start in range(0, len(rows), step))
     return sparse.vstack([sparse.csr_matrix(chunk, dtype=np.float32) for chunk in chunks], format="csr")

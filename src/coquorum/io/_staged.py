@@ -51,9 +51,16 @@ def staged(folder: str | PathLike[str], names: Iterable[str] = (), *, force: boo
             members |= {path.name for path in new.iterdir()}
             _refuse_existing(folder, members, force=force)
             _move_all([(a / name, b / name) for a, b in [(folder, old), (new, folder)] for name in members])
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
-        raise InputError(f"Cannot write to {folder}: {cause}.") from error
+    except (OSError, RuntimeError) as error:
+        # On a full disk h5py fails again as it closes its file, which hides the first error.
+        if (cause := _os_error(error)) is None:
+            raise
+        reason = os.strerror(cause.errno) if cause.errno else " ".join(str(cause).split())
+        raise InputError(f"Cannot write to {folder}: {reason}.") from error
+
+
+def _os_error(error: BaseException | None) -> OSError | None:
+    return error if error is None or isinstance(error, OSError) else _os_error(error.__context__)
 
 
 def _refuse_existing(folder: Path, names: set[str], *, force: bool) -> None:
