@@ -1,6 +1,7 @@
 """Plain arrays in, plain arrays out: plan runs, execute them, and reduce them to an answer."""
 
 from ._arguments import K, Seed, accepted, candidates, check_distinct, check_parameters, generator, per_axis, positive
+from ._cocluster import cocluster_combiner, cocluster_recipe
 from ._consensus import Answer, Combiner
 from ._log import log
 from ._markers import cluster_sums, find_markers
@@ -38,6 +39,8 @@ __all__ = [
     "check_parameters",
     "choose_transform",
     "cluster_sums",
+    "cocluster_combiner",
+    "cocluster_recipe",
     "column_moments",
     "consensus_recipe",
     "default_combiner",

@@ -3,9 +3,10 @@
 from ._cluster import cluster
 from ._consensus import consensus
 from ._consensus_cluster import consensus_cluster
+from ._consensus_cocluster import consensus_cocluster
 from ._ensemble import ensemble
 from ._markers import markers
 from ._recut import recut
 from ._validate import validate
 
-__all__ = ["cluster", "consensus", "consensus_cluster", "ensemble", "markers", "recut", "validate"]
+__all__ = ["cluster", "consensus", "consensus_cluster", "consensus_cocluster", "ensemble", "markers", "recut", "validate"]

@@ -1,0 +1,132 @@
+"""Bregman co-clustering: reassign rows and columns in turn, against means that are frozen meanwhile."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from coquorum.core import Array, Items, Matrix, kernel
+
+from ._starts import Init, check_options, random_labels, refilled, seeded_labels
+
+Divergence: TypeAlias = Literal["euclidean", "i_divergence"]
+
+#: Each basis as the columns see it.
+_TRANSPOSED = {1: 1, 2: 2, 3: 4, 4: 3, 5: 5, 6: 6}
+#: The bases in which a row keeps a level of its own, so that only its shape decides its cluster.
+_LEVELLED = (3, 5, 6)
+# Stands in for 0 under a logarithm: 0 log 0 is then 0, and any other mass on a block of zeros is ruled out.
+_TINY = 1e-300
+# Entries of a row that are added at a time, so that a transposed matrix is read in the cache too.
+_STRIP = 64
+
+
+def alternate(
+    items: Items,
+    sizes: tuple[int, int],
+    rng: np.random.Generator,
+    divergence: Divergence,
+    basis: int,
+    init: Init,
+    max_iter: int,
+) -> tuple[Array, Array]:
+    """Return row and column labels, once nothing moves. The summed divergence never rises on the way."""
+    check_options(init, max_iter)
+    counts, bases = divergence == "i_divergence", (basis, _TRANSPOSED[basis])
+    if init == "random":
+        start = random_labels(items, sizes, rng)
+    else:
+        start = seeded_labels(items, sizes, rng, counts=counts, levelled=(basis in _LEVELLED, bases[1] in _LEVELLED))
+    rows, columns = _Side(items.values, start[0], sizes[0]), _Side(items.T.values, start[1], sizes[1])
+    for _ in range(max_iter):
+        moved = rows.reassign(_costs(rows, columns, bases[0], counts))
+        if not columns.reassign(_costs(columns, rows, bases[1], counts)) and not moved:
+            break
+    return rows.labels, columns.labels
+
+
+class _Side:
+    """The clusters of the rows of ``x``, with each one's sum of rows, which follows the moves."""
+
+    def __init__(self, x: Matrix, labels: Array, n_clusters: int) -> None:
+        self.x, self.labels = x, labels
+        self.sizes = np.bincount(labels, minlength=n_clusters)
+        self.sums = np.zeros((n_clusters, x.shape[1]))
+        _add(x, np.arange(len(labels)), labels, 1.0, self.sums)
+
+    def reassign(self, costs: Array) -> bool:
+        """Move each row to its cheapest cluster, given clusters by rows; tell whether any moved."""
+        labels = refilled(_cheapest(costs, self.labels), costs)
+        moved = np.flatnonzero(labels != self.labels)
+        _add(self.x, moved, self.labels[moved], -1.0, self.sums)
+        _add(self.x, moved, labels[moved], 1.0, self.sums)
+        self.labels, self.sizes = labels, np.bincount(labels)
+        return bool(len(moved))
+
+    def pooled(self, values: Array) -> Array:
+        """Sum ``values``, which have a column per row of ``x``, over each cluster."""
+        return np.array([np.bincount(self.labels, row, len(self.sizes)) for row in values])
+
+
+def _costs(own: _Side, other: _Side, basis: int, counts: bool) -> Array:
+    """Return, clusters by rows, the part of a row's divergence that depends on its cluster.
+
+    That part is linear in the row's sums over the other side's clusters, or for basis 6 in the row itself.
+    """
+    profiles = _profiles(own, other, basis, counts)
+    widths = np.ones(len(other.labels)) if basis == 6 else other.sizes
+    if counts:
+        slopes = np.log(np.maximum(profiles, _TINY))
+        offsets = np.zeros(len(profiles)) if basis in _LEVELLED else profiles @ widths
+    else:
+        slopes, offsets = 2 * profiles, profiles**2 @ widths
+    products = (own.x @ slopes.T.astype(own.x.dtype)).T if basis == 6 else slopes @ other.sums
+    return np.subtract(offsets[:, None], products, order="C")
+
+
+def _profiles(own: _Side, other: _Side, basis: int, counts: bool) -> Array:
+    """Return what each cluster contributes to the approximation of a row."""
+    sums = other.pooled(own.sums) if len(other.labels) <= len(own.labels) else own.pooled(other.sums).T
+    blocks = sums / np.outer(own.sizes, other.sizes)
+    level = (blocks @ other.sizes / len(other.labels))[:, None]
+    if basis not in _LEVELLED:
+        return np.broadcast_to(level, blocks.shape) if basis == 1 else blocks
+    fine, coarse = (own.sums / own.sizes[:, None], blocks[:, other.labels]) if basis == 6 else (blocks, level)
+    return fine / np.where(coarse > 0, coarse, np.inf) if counts else fine - coarse
+
+
+def _add(x: Matrix, rows: Array, labels: Array, sign: float, sums: Array) -> None:
+    if isinstance(x, np.ndarray):
+        _add_dense(x, rows, labels, sign, sums)
+    else:
+        _add_sparse(x.indptr, x.indices, x.data, rows, labels, sign, sums)
+
+
+@kernel
+def _cheapest(costs: Array, current: Array) -> Array:
+    labels = current.copy()
+    for i in range(len(labels)):
+        least = costs[labels[i], i]
+        least -= 1e-12 * abs(least)  # a tie, or a rounding error, moves nothing
+        for c in range(len(costs)):
+            if costs[c, i] < least:
+                labels[i], least = c, costs[c, i]
+    return labels
+
+
+@kernel
+def _add_dense(x: Array, rows: Array, labels: Array, sign: float, sums: Array) -> None:
+    for start in range(0, x.shape[1], _STRIP):
+        for a in range(len(rows)):
+            strip, total = x[rows[a], start : start + _STRIP], sums[labels[a], start : start + _STRIP]
+            for f in range(len(strip)):
+                total[f] += sign * strip[f]
+
+
+@kernel
+def _add_sparse(
+    indptr: Array, indices: Array, data: Array, rows: Array, labels: Array, sign: float, sums: Array
+) -> None:
+    for a in range(len(rows)):
+        total = sums[labels[a]]
+        for entry in range(indptr[rows[a]], indptr[rows[a] + 1]):
+            total[indices[entry]] += sign * data[entry]

@@ -1,0 +1,111 @@
+"""The labels that a co-clusterer starts from."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from coquorum.core import Array, InputError, Items, Matrix, kmeans, truncated_svd, unit_rows, unknown
+
+Init: TypeAlias = Literal["seeded", "random"]
+
+# Singular vectors are computed in steps of this many, so that runs of different sizes share them.
+_RANK_STEP = 6
+# A start has only to be near: the alternation does the rest.
+_POWER_STEPS, _LLOYD_STEPS = 2, 20
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A matrix with its rows and columns scaled, as `truncated_svd` takes it, without a copy."""
+
+    x: Any
+    left: Array
+    right: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self.left), len(self.right)
+
+    @property
+    def dtype(self) -> Any:
+        """The type of the values."""
+        return self.x.dtype
+
+    @property
+    def T(self) -> "Scaled":
+        """The transpose."""
+        return Scaled(self.x.T, self.right, self.left)
+
+    def __matmul__(self, block: Array) -> Array:
+        return self.left[:, None] * (self.x @ (self.right[:, None] * block))
+
+
+def check_options(init: str, max_iter: int = 0) -> None:
+    """Refuse an unknown start, or a number of iterations that is none."""
+    if init not in get_args(Init):
+        raise unknown("init", init, get_args(Init))
+    if not isinstance(max_iter, Integral) or max_iter < 0:
+        raise InputError(f"`max_iter` must be a whole number of 0 or more, not {max_iter!r}.")
+
+
+def inverse_root(values: Array) -> Array:
+    """Return ``1 / sqrt(values)``, and 0 for 0."""
+    return 1 / np.sqrt(np.where(values > 0, values, np.inf))
+
+
+def random_labels(items: Items, sizes: tuple[int, int], rng: np.random.Generator) -> list[Array]:
+    """Deal the rows, and the columns, evenly to their clusters."""
+    return [rng.permutation(n) % k for n, k in zip(items.shape, sizes, strict=True)]
+
+
+def seeded_labels(
+    items: Items,
+    sizes: tuple[int, int],
+    rng: np.random.Generator,
+    *,
+    counts: bool = False,
+    levelled: tuple[bool, bool] = (False, False),
+) -> list[Array]:
+    """Run k-means on each axis of a low-rank approximation, in which the rows of ``counts`` have length 1.
+
+    On an axis that is ``levelled``, items that differ only by an offset, or for counts a factor, lie together.
+    """
+    rank = 2 * max(sizes)
+    shared = -(-rank // _RANK_STEP) * _RANK_STEP
+    u, s, v = items.cached(("start", shared, counts), lambda: _factors(items.values, shared, counts))
+    u, s, v = u[:, :rank], s[:rank], v[:, :rank]
+    labels = []
+    for own, other, k, level in zip((u, v), (v, u), sizes, levelled, strict=True):
+        points = own * s
+        if level:
+            points = unit_rows(points) if counts else points @ np.linalg.qr(other - other.mean(axis=0), mode="r").T
+        labels.append(kmeans(standardized(points), k, rng, max_iter=_LLOYD_STEPS).labels.astype(np.int64))
+    return labels
+
+
+def standardized(points: Array) -> Array:
+    """Centre and scale points, so that k-means in 32 bits sees their differences in any unit."""
+    points = points - points.mean(axis=0, dtype=np.float64)
+    return points / (np.abs(points).max() or 1)
+
+
+def refilled(labels: Array, costs: Array) -> Array:
+    """Give each empty cluster, in place, the item whose cost rises least; ``costs`` is clusters by items."""
+    sizes = np.bincount(labels, minlength=len(costs))
+    for empty in np.flatnonzero(sizes == 0):
+        rise = costs[empty] - costs[labels, np.arange(len(labels))]
+        item = np.where(sizes[labels] > 1, rise, np.inf).argmin()
+        sizes[labels[item]] -= 1
+        labels[item], sizes[empty] = empty, 1
+    return labels
+
+
+def _factors(x: Matrix, rank: int, counts: bool) -> tuple[Array, Array, Array]:
+    operator: Any = x
+    if counts:
+        squares = np.vecdot(x, x) if isinstance(x, np.ndarray) else x.power(2).sum(axis=1)
+        operator = Scaled(x, inverse_root(squares), np.ones(x.shape[1], x.dtype))
+    return truncated_svd(operator, rank, np.random.default_rng(0), n_iter=_POWER_STEPS)

@@ -1,0 +1,27 @@
+"""How much each run counts: by its agreement with the other runs, and with the pairs."""
+
+import numpy as np
+
+from coquorum.core import UNSEEN, Array, Ensemble, Links, Overlap
+
+#: How fast a run's weight grows with its agreement with the pairs, in standard errors.
+_TRUST_IN_PAIRS = 0.25
+
+
+def run_weights(ensembles: list[Ensemble], links: list[Links]) -> Array:
+    """Return weights that sum to 1, from the ensemble and the constraints on each axis."""
+    nmi = np.sum([ensemble.between_runs(Overlap.nmi) for ensemble in ensembles], axis=0)
+    np.fill_diagonal(nmi, 0)
+    fit = np.sum([_fit_to_pairs(*axis) for axis in zip(ensembles, links, strict=True)], axis=0)
+    weights = ensembles[0].weights * (nmi.sum(axis=1) + 1e-9) * np.exp(_TRUST_IN_PAIRS * (fit - fit.max()))
+    return weights / weights.sum()
+
+
+def _fit_to_pairs(ensemble: Ensemble, links: Links) -> Array:
+    """Correlate, over the pairs that a run saw, its joining them with their being must-links; times root their count."""
+    first, second = ensemble.labels[links.pairs.T]
+    seen, joined = (first != UNSEEN) & (second != UNSEEN), (first == second) & (first >= 0)
+    n, n_joined = seen.sum(axis=0, dtype=np.float64), joined.sum(axis=0)
+    n_must, n_both = seen[links.together].sum(axis=0), joined[links.together].sum(axis=0)
+    spread = np.sqrt(n_joined * (n - n_joined) * n_must * (n - n_must))
+    return np.sqrt(n) * (n * n_both - n_joined * n_must) / np.where(spread > 0, spread, np.inf)

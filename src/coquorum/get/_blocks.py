@@ -1,0 +1,90 @@
+"""What a co-clustering says about the matrix."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from coquorum import _slots
+from coquorum.core import InputError, one_hot
+
+# 2 GB of 64-bit floats.
+_MOST_RECONSTRUCTED = 2**28
+
+
+def blocks(adata: AnnData, key: str = "cocluster") -> pd.DataFrame:
+    """Return the mean of each block of a co-clustering.
+
+    Parameters
+    ----------
+    adata
+        The annotated data.
+    key
+        A stored co-clustering: a consensus or a single run.
+
+    Returns
+    -------
+    Clusters of ``obs`` by clusters of ``var``, under their present names. The means are of the matrix that was
+    clustered, after its ``transform``, and leave missing values out.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.checkerboard(n_clusters=(4, 3))
+    >>> cq.tl.consensus_cocluster(adata, (4, 3))
+    >>> cq.get.blocks(adata).shape
+    (4, 3)
+    """
+    rows, columns = _sides(adata, key)
+    items, source = _slots.read(adata, _slots.source_for(adata, rows).narrowed("var", columns.labelled))
+    left = one_hot(rows.codes[rows.labelled]).T
+    right = one_hot(columns.codes if source.var is None else columns.codes[source.var], len(columns.categories))
+    x, sizes = items.values, np.outer(left.sum(axis=1), right.sum(axis=0))
+    sums = left @ (x @ right.toarray().astype(x.dtype))
+    if items.missing is not None:
+        sums = sums - (left @ items.missing.multiply(x) @ right).toarray()
+        sizes = sizes - (left @ items.missing @ right).toarray()
+    means = sums / np.where(sizes > 0, sizes, np.nan)
+    return pd.DataFrame(means, index=rows.categories.rename(rows.key), columns=columns.categories.rename(columns.key))
+
+
+def reconstruction(adata: AnnData, key: str = "cocluster") -> pd.DataFrame:
+    """Return the matrix as the fitted factors give it: denoised, and with estimates for the missing values.
+
+    Parameters
+    ----------
+    adata
+        The annotated data. Subset it to reconstruct a part.
+    key
+        A result of `~coquorum.tl.consensus_cocluster`, or of the consensus function ``kpmsce``.
+
+    Returns
+    -------
+    ``U V'`` plus the column means, for the ``obs`` and ``var`` that were clustered. It is on the scale of the fit:
+    after the ``transform``, and for counts the root of each entry's share of its row.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.checkerboard(n_clusters=(4, 3))
+    >>> cq.tl.consensus_cocluster(adata, (4, 3))
+    >>> cq.get.reconstruction(adata[:5, :2]).shape
+    (5, 2)
+    """
+    rows, columns = _sides(adata, key)
+    if f"obsm.{rows.key}_factors" not in list(rows.record["slots"]):
+        raise InputError(f"{key!r} has no factors. They come from `consensus_cocluster`, or 'kpmsce' with the data.")
+    u, v = (
+        np.asarray(_slots.slot(adata, f"{side.axis}m", f"{side.key}_factors"))[side.labelled]
+        for side in (rows, columns)
+    )
+    if len(u) * len(v) > _MOST_RECONSTRUCTED:
+        raise InputError(f"A reconstruction of {len(u):,} x {len(v):,} is too large. Pass a subset of the data.")
+    values = u @ v.T
+    values += columns.column(adata, "mean").to_numpy()[columns.labelled]
+    return pd.DataFrame(values, adata.obs_names[rows.labelled], adata.var_names[columns.labelled], copy=False)
+
+
+def _sides(adata: AnnData, key: str) -> tuple[_slots.Labels, _slots.Labels]:
+    record = _slots.load(adata, key := _slots.find_key(adata, key, "consensus", "labels"))
+    if "partner" not in record:
+        raise InputError(f"{key!r} clusters {record['axis']} alone. This needs a co-clustering: `consensus_cocluster`.")
+    names = (key, record["partner"]) if record["axis"] == "obs" else (record["partner"], key)
+    return _slots.read_labels(adata, names[0]), _slots.read_labels(adata, names[1])
