@@ -1,0 +1,65 @@
+"""The steps before clustering, in their order: impute, transform, choose genes, centre."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from anndata import AnnData
+
+import coquorum as cq
+from coquorum import _engine, _slots
+from coquorum._report import TRANSFORM_WORDS
+from coquorum.core import dense
+
+from ._job import Job
+
+# The prepared matrix and the chosen genes go beside the user's data, which stays as it was read.
+_LAYER, _GENES = "coquorum", "coquorum_genes"
+
+
+@dataclass
+class Prepared:
+    """The arguments that name the prepared data to a clustering call, and a sentence for each step taken."""
+
+    use: str | None
+    transform: _engine.TransformName
+    mask: str | None = None
+    sentences: list[str] = field(default_factory=list)
+
+    def moved(self, sentence: str) -> None:
+        """Note a step that wrote the layer."""
+        self.use = f"layers.{_LAYER}"
+        self.sentences.append(sentence)
+
+
+def prepare(adata: AnnData, job: Job) -> Prepared:
+    """Take the steps that the job asks for."""
+    prepared = Prepared(job.use, job.transform)
+    if job.impute:
+        cq.pp.impute(adata, job.impute, use=prepared.use, key_added=_LAYER)
+        prepared.moved(f"Missing values were filled with the {job.impute} of their gene.")
+    # The default recipes transform for themselves. Any other step needs that done first.
+    if job.methods or job.top_genes or job.center or job.center_samples:
+        _transform(adata, prepared)
+    if job.top_genes:
+        cq.pp.variable_genes(adata, job.top_genes, method=job.spread or "mad", use=prepared.use, key_added=_GENES)
+        spread = "variance" if job.spread == "variance" else "median absolute deviation"
+        prepared.mask = f"var.{_GENES}"
+        prepared.sentences.append(f"The {adata.var[_GENES].sum():,} genes with the greatest {spread} were kept.")
+    for statistic, what in ((job.center, "gene"), (job.center_samples, "sample")):
+        if statistic:
+            cq.pp.center(adata, statistic, axis="var" if what == "gene" else "obs", use=prepared.use, key_added=_LAYER)
+            prepared.moved(f"Each {what} was centred on its {statistic}.")
+    return prepared
+
+
+def _transform(adata: AnnData, prepared: Prepared) -> None:
+    name, prepared.transform = prepared.transform, "none"
+    source = _slots.Source(use=prepared.use or "X", transform=name)
+    if not source.is_expression and name not in {"auto", "none"}:
+        raise cq.InputError(f"With these steps, --transform needs X or a layer, and not {source.use!r}.")
+    if source.is_expression and name != "none":
+        items, source = _slots.read(adata, source)
+        if source.transform != "none":
+            whole = items.values if source.var is None else _slots.spread(dense(items.values).T, source.var, np.nan).T
+            adata.layers[_LAYER] = whole
+            prepared.moved(TRANSFORM_WORDS[source.transform])

@@ -1,0 +1,127 @@
+"""Which figures a report has, and what their captions say."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from coquorum import _slots, pl
+from coquorum.core import InputError
+from coquorum.pl._consensus_matrix import has_matrix_per_k
+from coquorum.pl._cuts import cuts_of
+from coquorum.pl._groups import Groups
+from coquorum.pl._marks import MOST_LISTED
+from coquorum.pl._text import noun
+
+from ._map import Map
+from ._verdict import cluster_word
+
+_MOST_KS, _MOST_ANNOTATIONS = 9, 3
+_DPI, _SCREEN_DPI = 150, 100
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture with its caption or, without ``uri``, the reason why there is none."""
+
+    title: str
+    caption: str
+    uri: str = ""
+    width: int = 0
+
+    @classmethod
+    def of(cls, title: str, caption: str, draw: Callable[[], Any]) -> "Figure":
+        """Draw a plot as SVG, which stays sharp and can be saved from the page."""
+        try:
+            drawn = draw()
+        except InputError as error:
+            return cls(title, f"Not drawn. {error}")
+        figure, buffer = (drawn[0] if isinstance(drawn, list) else drawn).figure, io.BytesIO()
+        figure.savefig(buffer, format="svg", dpi=_DPI, metadata={"Date": None, "Creator": None})
+        uri = f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        return cls(title, caption, uri, round(figure.get_figwidth() * _SCREEN_DPI))
+
+
+class Gallery:
+    """The figures of a result on one axis."""
+
+    def __init__(self, adata: AnnData, labels: _slots.Labels) -> None:
+        self._adata, self._labels, self._cuts = adata, labels, cuts_of(adata, labels)
+        self._item, self._cluster = noun(adata, labels.axis), cluster_word(labels)
+        self._annotations = list(_annotations(adata, labels.axis))[:_MOST_ANNOTATIONS]
+        self._map = cache(partial(Map.of, adata, labels))
+        self.chosen = int(labels.record["n_clusters"])
+
+    def by_k(self) -> dict[int, list[Figure]]:
+        """Return the clusters at each of the values of k nearest to the chosen one."""
+        ks = sorted(sorted(self._cuts, key=lambda k: abs(k - self.chosen))[:_MOST_KS])
+        return {k: [self._matrix(k), *self._scatter(self._cuts[k])] for k in ks}
+
+    def choice_of_k(self) -> Iterator[Figure]:
+        """Yield the figures that compare the values of k."""
+        if "k_scores" in self._labels.record:
+            text = "The lower the consensus between the two closest clusters, the cleaner the split."
+            if has_matrix_per_k(self._labels):
+                text = "A good k has a CDF that is flat in the middle, few ambiguous pairs, and still gains area."
+            elif "similarity" not in self._labels.record["k_scores"]:
+                text = "The scores by which the numbers of clusters were compared."
+            yield self._plot(pl.k_scores, "Scores for each k", text)
+        if len(self._cuts) > 1:
+            text = f"Each column is a {self._item}, coloured by its {self._cluster} at each k. The answer is framed."
+            yield self._plot(pl.tracking, f"How the {self._cluster}s split", text)
+
+    def certainty(self) -> Iterator[Figure]:
+        """Yield the figures that show how sure the answer is."""
+        item, cluster = self._item, self._cluster
+        if len(self._labels.categories) > 1:
+            yield self._plot(pl.confidence, "Confidence", f"How firmly the runs tie each {item} to its {cluster}.")
+            yield self._plot(pl.membership, "Membership", f"Mixed colours show which {cluster}s the runs confuse.")
+            text = f"Above 0, a {item} lies nearer to its own {cluster} than to the next. Noisy features shrink it."
+            yield self._plot(pl.silhouette, "Silhouette", text)
+        yield self._plot(pl.agreement, "Agreement between runs", "1 is the same partition, and 0 is chance.")
+
+    def content(self, has_markers: bool) -> Iterator[Figure]:
+        """Yield the figures that say what the clusters are."""
+        labels = self._labels
+        if labels.axis == "obs" and "partner" in labels.record:
+            yield self._plot(pl.coclusters, "Co-clusters", "The matrix, sorted by cluster and by module.")
+            yield self._plot(pl.blocks, "Block means", "The mean of each cluster in each module.")
+        if labels.axis == "var":
+            groupby = None if "partner" in labels.record else next(_annotations(self._adata, "obs"), None)
+            yield self._plot(pl.profiles, "Profiles", "The shape that each module's genes share.", groupby=groupby)
+        if has_markers:
+            text = (
+                "They describe the clusters and are no test of them: clusters found in the same data always have some."
+            )
+            yield self._plot(pl.markers, "Markers", text)
+        for name in self._annotations:
+            text = f"The number of {self._item}s that each class shares with each {self._cluster}."
+            yield self._plot(pl.crosstab, f"Against {name}", text, annotation=name)
+
+    def _plot(self, plot: Callable[..., Any], title: str, caption: str, **arguments: Any) -> Figure:
+        return Figure.of(title, caption, partial(plot, self._adata, key=self._labels.key, show=False, **arguments))
+
+    def _matrix(self, k: int) -> Figure:
+        runs = f"the runs with k = {k}" if has_matrix_per_k(self._labels) else "all runs"
+        text = f"The share of {runs} that joined each two {self._item}s. Sharp, dark squares are stable groups."
+        return self._plot(pl.consensus_matrix, "Consensus", text, n_clusters=k, annotations=self._annotations)
+
+    def _scatter(self, groups: Groups) -> Iterator[Figure]:
+        with suppress(InputError):  # data without coordinates
+            caption = self._map().caption(groups.total, self._item)
+            yield Figure.of("Map", caption, partial(self._map().draw, groups, self._cluster.capitalize()))
+
+
+def _annotations(adata: AnnData, axis: str) -> Iterator[str]:
+    """Yield the user's columns that hold a few classes."""
+    ours = {slot for key in _slots.keys(adata) for slot in adata.uns[key]["slots"]}
+    for name, column in _slots.frame(adata, axis).items():
+        is_text = not pd.api.types.is_numeric_dtype(column) and isinstance(name, str)
+        if is_text and f"{axis}.{name}" not in ours and 2 <= column.nunique() <= min(MOST_LISTED, len(column) / 2):
+            yield str(name)

@@ -1,0 +1,66 @@
+"""The items in two dimensions, for orientation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from coquorum import _slots
+from coquorum.core import Array, InputError, centered, principal_axes
+from coquorum.pl._canvas import Canvas
+from coquorum.pl._groups import Groups
+from coquorum.pl._marks import MOST_LISTED, colored
+from coquorum.pl._values import affordable, items_at, to_show
+
+_EMBEDDINGS = {"X_umap": "UMAP", "umap": "UMAP", "X_tsne": "t-SNE", "tsne": "t-SNE"}
+_MOST_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class Map:
+    """Some of the items, in random order so that no cluster hides another, with their coordinates."""
+
+    rows: Array
+    points: Array
+    name: str
+
+    @classmethod
+    def of(cls, adata: AnnData, labels: _slots.Labels) -> "Map":
+        """Take a stored UMAP or t-SNE, or else two principal components of what was clustered."""
+        groups, stored = Groups.of(adata, labels), getattr(adata, f"{labels.axis}m")
+        if name := next((name for name in _EMBEDDINGS if name in stored), None):
+            rows = groups.sample(_MOST_POINTS)
+            points = np.asarray(stored[name])[rows]
+        else:
+            rows, points = _components(adata, labels, groups)
+        if points.shape[1] < 2:
+            raise InputError("The data has only one dimension.")
+        order = np.random.default_rng(0).permutation(len(rows))
+        return cls(rows[order], points[order, :2], _EMBEDDINGS.get(name or "", "Principal component"))
+
+    def draw(self, groups: Groups, title: str) -> Axes:
+        """Draw the items in the colours of ``groups``."""
+        canvas, area = Canvas(None, 4.0, 4.0), np.clip(9_000 / len(self.rows), 3, 45)
+        canvas.ax.scatter(*self.points.T, area, colored(groups.take(self.rows)), linewidths=0, rasterized=True)
+        canvas.ax.set(xlabel=f"{self.name} 1", ylabel=f"{self.name} 2", xticks=[], yticks=[])
+        if len(present := np.flatnonzero(sizes := groups.sizes)) <= MOST_LISTED:
+            marks = [Line2D([], [], color=groups.colors[i], marker="o", linestyle="") for i in present]
+            canvas.legend(marks, [f"{groups.names[i]} ({sizes[i]:,})" for i in present], f"{title} (size)")
+        canvas.finish(None, show=False)
+        return canvas.ax
+
+    def caption(self, total: int, word: str) -> str:
+        """Say how many items are shown."""
+        shown = f"Each point is a {word}" + (f" ({len(self.rows):,} of {total:,})" if len(self.rows) < total else "")
+        return f"{shown}. Two dimensions can hide differences that the clustering saw."
+
+
+def _components(adata: AnnData, labels: _slots.Labels, groups: Groups) -> tuple[Array, Array]:
+    source = to_show(_slots.source_for(adata, labels), labels)
+    if source.metric == "precomputed":
+        raise InputError("Precomputed distances have no coordinates.")
+    rows = groups.sample(affordable(adata, source, 4_000, _MOST_POINTS))
+    x = items_at(adata, source, rows)[0].embedding
+    return rows, np.asarray((x - x.mean(axis=0) if isinstance(x, np.ndarray) else centered(x)) @ principal_axes(x, 2))

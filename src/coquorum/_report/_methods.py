@@ -1,0 +1,120 @@
+"""A methods paragraph, written from what the result stores."""
+
+import platform
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from coquorum import _slots, get
+from coquorum.pl._text import noun, plural
+from coquorum.pl._values import fits_counts
+
+from ._verdict import cluster_word
+
+TRANSFORM_WORDS = {
+    "counts": "Counts were scaled to the median depth and transformed by log(1 + x).",
+    "log": "Values were transformed by log2.",
+    "standardize": "Each feature was scaled to a mean of 0 and a variance of 1.",
+}
+_LIBRARIES = ("anndata", "numpy", "scipy", "numba")
+# Columns of the table of runs that are no parameters.
+_BOOKKEEPING = ["method", "error", "weight", "repetition", "seed"]
+_MOST_VALUES = 5
+
+
+def methods(adata: AnnData, sides: list[_slots.Labels], preparation: str) -> str:
+    """Say what was done, with the parameters and versions."""
+    labels, params = sides[0], sides[0].record["params"]
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    sentences = [
+        preparation,
+        *_input(adata, sides),
+        str(labels.record["details"].get("description", "")),
+        *(_runs(adata, labels) if _slots.has_runs(adata, labels) else []),
+        *_consensus(adata, sides),
+        *_markers(adata, labels),
+        f"The random seed was {params['rng']}." if not isinstance(params.get("rng", ""), str) else "",
+        f"The software was coquorum {version('coquorum')} on Python {platform.python_version()} ({libraries}).",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _input(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
+    labels = sides[0]
+    source = _slots.source_of(adata, labels.key)
+    items = " and ".join(plural(int(side.labelled.sum()), noun(adata, side.axis)) for side in sides)
+    how = "co-clustered" if len(sides) == 2 else "clustered"
+    yield TRANSFORM_WORDS.get(source.transform, "")
+    if fits_counts(labels):
+        yield "For the consensus fit, each count was replaced by the root of its share of its row."
+    if not labels.record["has_data"]:
+        yield f"Existing clusterings of {items} were combined."
+    elif len(sides) == 2:
+        yield f"The {items} were {how} (matrix {source.use})."
+    elif source.is_expression:
+        across = _slots.other(labels.axis)
+        features = plural(len(source.names(adata, across)), noun(adata, across))
+        yield f"The {items} were {how} on {features} (matrix {source.use}, metric {source.metric})."
+    else:
+        columns = f"the first {source.n_columns} columns of " if source.n_columns else ""
+        yield f"The {items} were {how} on {columns}{source.use} (metric {source.metric})."
+
+
+def _runs(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:
+    table = get.runs(adata, labels.key)
+    made = table[table["error"] == ""]
+    parts = [_method(str(name), runs) for name, runs in made.groupby("method", observed=True, sort=False)]
+    yield f"The ensemble held {plural(len(made), 'run')}: {'; '.join(parts)}."
+    if n_failed := len(table) - len(made):
+        yield f"A further {n_failed:,} failed and were dropped."
+    params = _slots.load(adata, labels.record["ensemble"])["params"]
+    fractions = {noun(adata, labels.axis): params.get("item_fraction"), "feature": params.get("feature_fraction")}
+    if drawn := [f"{x:.0%} of the {word}s" for word, x in fractions.items() if isinstance(x, float) and x < 1]:
+        yield f"Each of {plural(params['n_runs'], 'repetition')} drew {' and '.join(drawn)} without replacement."
+
+
+def _method(name: str, runs: pd.DataFrame) -> str:
+    columns = runs.drop(columns=_BOOKKEEPING, errors="ignore").dropna(axis=1, how="all")
+    settings = ", ".join(f"{column} {_span(values.dropna())}" for column, values in columns.items())
+    return f"{len(runs):,} of {name} ({settings})"
+
+
+def _span(values: pd.Series) -> str:
+    if values.dtype.kind not in "iuf":
+        return " or ".join(map(str, values.unique()[:_MOST_VALUES])) + " or others" * (values.nunique() > _MOST_VALUES)
+    low, high = (f"{x:.0f}" if x == round(x) else f"{x:.2g}" for x in (values.min(), values.max()))
+    return low if low == high else f"{low} to {high}"
+
+
+def _consensus(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
+    record = sides[0].record
+    params = record["params"]
+    chosen = {name: params[name] for name in ("weights", "min_cluster_size") if name in params}
+    found = " and ".join(plural(int(side.record["n_clusters"]), cluster_word(side)) for side in sides)
+    settings = _settings({**params.get("method_params", {}), **chosen})
+    yield f"The consensus function {params['method']}{settings} gave {found}."
+    yield str(record["reason"])
+    if not np.isnan(record.get("p_value", np.nan)):
+        yield f"The test for any clusters at all was made at a level of {params.get('alpha')}."
+    if n_pairs := len(record.get("constraints", ())):
+        yield f"The result was guided by {plural(n_pairs, 'must-link or cannot-link pair')}."
+    for side in (side for side in sides if "known_soft" in side.record):
+        known = plural(int(side.column(adata, "known").count()), noun(adata, side.axis))
+        yield f"The known labels of {known} served as {'soft' if side.record['known_soft'] else 'hard'} constraints."
+
+
+def _settings(params: Mapping[str, Any]) -> str:
+    listed = ", ".join(f"{name} {value if np.ndim(value) == 0 else 'as given'}" for name, value in params.items())
+    return f" ({listed})" if listed else ""
+
+
+def _markers(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:
+    if f"{labels.key}_markers" in _slots.keys(adata, "markers"):
+        yield (
+            "Markers were ranked by the difference between their mean in a cluster and in the rest, "
+            "divided by the sum of the two standard errors."
+        )

@@ -1,0 +1,126 @@
+"""Put the page together."""
+
+import warnings
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib.style
+from anndata import AnnData
+
+from coquorum import _engine, _slots, get, io, tl
+from coquorum.core import InputError
+from coquorum.pl._canvas import detached
+from coquorum.pl._text import noun
+
+from ._figures import Gallery
+from ._methods import methods
+from ._tables import cluster_rows, doubtful_rows
+from ._verdict import Verdict, cluster_word, sides
+
+# The same figures whatever the user's style, and the same bytes for the same result.
+_STYLE = ["default", {"svg.hashsalt": "coquorum"}]
+
+
+def report(
+    adata: AnnData, path: str | PathLike[str], *, key: str = "consensus", title: str = "", preparation: str = ""
+) -> None:
+    """Write one HTML file, which needs no network, with the answer in words, the figures and a methods paragraph.
+
+    Parameters
+    ----------
+    adata
+        The annotated data. It stays as it is, also where markers have to be computed for the report.
+    path
+        The file to write, whole or not at all. One that exists is replaced.
+    key
+        A stored consensus or co-clustering.
+    title
+        What to call the data.
+    preparation
+        Sentences on what was done to the data beforehand, with which the methods paragraph then starts.
+
+    Returns
+    -------
+    Nothing. Writes the file.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(60, n_clusters=3)
+    >>> cq.tl.consensus_cluster(adata, 3)
+    >>> path = getfixture("tmp_path") / "report.html"
+    >>> cq.report(adata, path)
+    >>> "60 samples fall into 3 clusters" in path.read_text("utf-8")
+    True
+    """
+    path, key = Path(path), _slots.find_key(adata, key, "consensus")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
+    with io.staged(path.parent, [path.name], force=True) as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*names are not unique")
+        page = _render(_stand_in(adata), key, title, preparation)
+        (scratch / path.name).write_text(page, encoding="utf-8", errors="replace")
+
+
+def ensure_markers(adata: AnnData, key: str, **arguments: Any) -> bool:
+    """Store the marker genes of a clustering of samples, unless they are there. Tell whether it has any now."""
+    labels = sides(adata, key)[0]
+    if labels.axis == "var" or len(labels.categories) < 2:
+        return False
+    try:
+        get.markers(adata, labels.key, n_top=1)
+    except InputError:
+        if (adata.X is None or not adata.n_vars) and not _slots.source_of(adata, labels.key).is_expression:
+            return False
+        try:
+            tl.markers(adata, labels.key, **arguments)
+        except InputError as error:  # a flaw in X need not cost a result that was made on an embedding
+            _engine.log.warning("There are no markers. %s", error)
+            return False
+    return True
+
+
+def _stand_in(adata: AnnData) -> AnnData:
+    """Return an AnnData with the same matrices, in which markers and colours can be stored."""
+    holders = {
+        holder: {name: value for name, value in getattr(adata, holder).items() if name is not None}
+        for holder in ("layers", "obsm", "varm", "obsp", "varp", "uns")
+    }
+    return AnnData(adata.X, obs=adata.obs.copy(), var=adata.var.copy(), **holders)
+
+
+def _render(adata: AnnData, key: str, title: str, preparation: str) -> str:
+    has_markers, labelled = ensure_markers(adata, key), sides(adata, key)
+    with detached(), matplotlib.style.context(_STYLE):
+        parts = [_part(adata, labels, has_markers and labels.axis == "obs") for labels in labelled]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(
+        title=title, parts=parts, methods=methods(adata, labelled, preparation), version=version("coquorum")
+    )
+
+
+def _part(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> dict[str, Any]:
+    """Gather all that the page says about one axis."""
+    gallery = Gallery(adata, labels)
+    return {
+        "axis": labels.axis,
+        "item": noun(adata, labels.axis),
+        "cluster": cluster_word(labels),
+        "verdict": Verdict.of(adata, labels),
+        "clusters": cluster_rows(adata, labels, has_markers),
+        "doubtful": doubtful_rows(adata, labels),
+        "unmet": labels.record["unmet"].to_dict("records") if "unmet" in labels.record and labels.is_unchanged else [],
+        "chosen": gallery.chosen,
+        "by_k": gallery.by_k(),
+        "choice_of_k": list(gallery.choice_of_k()),
+        "certainty": list(gallery.certainty()),
+        "content": list(gallery.content(has_markers)),
+    }

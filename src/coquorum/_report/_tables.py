@@ -1,0 +1,50 @@
+"""The tables of a report, as rows for the template."""
+
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum import _slots, get
+from coquorum.pl._groups import Groups, symbols
+from coquorum.pl._markers import ranked_markers
+
+from ._verdict import DOUBTFUL
+
+_MARKERS_LISTED, _MOST_DOUBTFUL = 6, 50
+
+
+def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> list[dict[Any, Any]]:
+    """Return a row per cluster, with its colour, the columns of `get.clusters`, and its best markers."""
+    groups = Groups.of(adata, labels)
+    table = get.clusters(adata, labels.key).assign(name=groups.names, color=groups.colors)
+    table["share"] = table["size"] / groups.total
+    if "annotation" in table:
+        table["annotation"] = table["annotation"].astype(object).where(table["annotation"].notna(), "")
+    if has_markers:
+        names, higher = symbols(adata, "var"), np.asarray(adata.varm[f"{labels.key}_markers_difference"]) > 0
+        ranked = enumerate(ranked_markers(adata, labels, _MARKERS_LISTED))
+        table["markers"] = [", ".join(map(str, names[genes[higher[genes, cluster]]])) for cluster, genes in ranked]
+    return list(table.to_dict("records"))
+
+
+def doubtful_rows(adata: AnnData, labels: _slots.Labels) -> list[dict[str, Any]]:
+    """Return the doubtful items and the outliers, the least sure first, each with the cluster that came next."""
+    confidence, is_outlier = (labels.column(adata, name).to_numpy() for name in ("confidence", "outlier"))
+    rows = np.flatnonzero(labels.labelled & ((confidence < DOUBTFUL) | is_outlier))
+    rows = rows[np.argsort(confidence[rows], kind="stable")][:_MOST_DOUBTFUL]
+    if not len(rows) or len(labels.categories) < 2 or not (labels.is_unchanged or _slots.has_runs(adata, labels)):
+        return []
+    shares = get.membership(adata, labels.key).to_numpy()[np.cumsum(labels.labelled)[rows] - 1]
+    shares[np.arange(len(rows)), labels.codes[rows]] = -1
+    names = _slots.frame(adata, labels.axis).index
+    return [
+        {
+            "name": names[row],
+            "cluster": labels.categories[labels.codes[row]],
+            "confidence": confidence[row],
+            "next": labels.categories[others.argmax()] if others.max() > 0 else "",
+            "outlier": is_outlier[row],
+        }
+        for row, others in zip(rows, shares, strict=True)
+    ]

@@ -1,0 +1,79 @@
+"""The answer in plain words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum import _slots
+from coquorum.pl._groups import read_result
+from coquorum.pl._text import noun, plural
+
+#: An item with less confidence is called doubtful. The line is ours, and serves the wording alone.
+DOUBTFUL = 0.5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How many clusters there are on one axis, why, and how sure that is."""
+
+    headline: str
+    sentences: list[str]
+
+    @classmethod
+    def of(cls, adata: AnnData, labels: _slots.Labels) -> "Verdict":
+        """Put a stored consensus into words."""
+        word, n_items, k = noun(adata, labels.axis), int(labels.labelled.sum()), len(labels.categories)
+        clusters = plural(k, cluster_word(labels)) if k > 1 else f"a single {cluster_word(labels)}"
+        sentences = [*_why(labels), *(_how_sure(adata, labels, word) if k > 1 else []), *_constraints(labels)]
+        if n_left := len(labels.codes) - n_items:
+            sentences.append(f"Left out, and without a label: {plural(n_left, word)}.")
+        return cls(f"{plural(n_items, word)} {'falls' if n_items == 1 else 'fall'} into {clusters}", sentences)
+
+
+def sides(adata: AnnData, key: str) -> list[_slots.Labels]:
+    """Return the labels of a consensus on each axis that it has, ``obs`` first."""
+    labels = read_result(adata, key)
+    partner = [read_result(adata, labels.record["partner"])] if "partner" in labels.record else []
+    return sorted([labels, *partner], key=lambda side: side.axis)
+
+
+def cluster_word(labels: _slots.Labels) -> str:
+    """Return what a group is called: genes form modules."""
+    return "cluster" if labels.axis == "obs" else "module"
+
+
+def _why(labels: _slots.Labels) -> list[str]:
+    if not labels.is_unchanged:
+        return ["The items or the clusters were edited after the analysis; the confidences are still those it gave."]
+    reason, p_value = str(labels.record["reason"]), labels.record.get("p_value", np.nan)
+    tested = (
+        [] if np.isnan(p_value) or "p =" in reason else [f"The test for any clusters at all gave p = {p_value:.2g}."]
+    )
+    return [reason, *tested] if reason else tested
+
+
+def _how_sure(adata: AnnData, labels: _slots.Labels, word: str) -> list[str]:
+    confidence = labels.column(adata, "confidence").to_numpy()[labels.labelled]
+    n_doubtful, n_outliers = int((confidence < DOUBTFUL).sum()), int(labels.column(adata, "outlier").sum())
+    doubtful = f"No {word} is"
+    if n_doubtful:
+        share = f"{n_doubtful / len(confidence):.0%}" if 100 * n_doubtful >= len(confidence) else "under 1%"
+        doubtful = f"{plural(n_doubtful, word)} ({share}) {'is' if n_doubtful == 1 else 'are'}"
+    outliers = "There are no outliers."
+    if n_outliers:
+        outliers = f"{plural(n_outliers, 'outlier')} fitted no {cluster_word(labels)} and went to the nearest one."
+    return [
+        f"The mean confidence is {confidence.mean():.2f}, of at most 1.",
+        f"{doubtful} doubtful, with a confidence below {DOUBTFUL}.",
+        outliers,
+    ]
+
+
+def _constraints(labels: _slots.Labels) -> list[str]:
+    if "unmet" not in labels.record or not labels.is_unchanged:
+        return []
+    if not len(unmet := labels.record["unmet"]):
+        return [f"Every constraint among the {'samples' if labels.axis == 'obs' else 'genes'} is met."]
+    n_soft = int(unmet["soft"].sum())
+    return [f"Constraints not met: {len(unmet) - n_soft:,} hard and {n_soft:,} soft."]

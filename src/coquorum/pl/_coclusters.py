@@ -1,0 +1,117 @@
+"""The two plots of a co-clustering: the reordered matrix, and its block means."""
+
+from dataclasses import replace
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from coquorum import _slots, get
+from coquorum.core import Array, InputError, dense
+
+from ._canvas import Canvas, extent
+from ._docs import plot_docs
+from ._groups import Groups
+from ._marks import color_key, divide, heatmap, named_strip, scale_for, write_cells
+from ._text import caption, noun
+from ._values import affordable, items_at, to_show
+
+_MOST_BINS = 300
+
+
+@plot_docs
+def coclusters(
+    adata: AnnData, key: str = "cocluster", *, ax: Axes | None = None, show: bool | None = None
+) -> Axes | None:
+    """Draw the matrix with its rows and columns sorted into their clusters, the surest first.
+
+    Past 300 rows or columns, each is the mean of neighbours in that order. Of very many cells it reads a sample.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A stored co-clustering.
+    {ax, show}
+
+    Returns
+    -------
+    The axes of the heatmap, unless it is shown.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.checkerboard(60, 40, (3, 2))
+    >>> cq.tl.consensus_cocluster(adata, (3, 2))
+    >>> cq.pl.coclusters(adata, show=False).images[0].get_array().shape
+    (60, 40)
+    """
+    obs, var = _both_sides(adata, key)
+    clusters, modules = Groups.of(adata, obs), Groups.of(adata, var)
+    source = to_show(_slots.expression_for(adata, obs), obs)
+    rows = clusters.sample(affordable(adata, source, 5_000, 20_000))
+    items, source = items_at(adata, source, rows)
+    columns = np.arange(adata.n_vars) if source.var is None else np.flatnonzero(source.var)
+    down, row_bins = clusters.take(rows).binned(_MOST_BINS, _confidence(adata, obs)[rows])
+    across, column_bins = modules.take(columns).binned(_MOST_BINS, _confidence(adata, var)[columns])
+    values, canvas = dense(down @ items.values @ across.T), Canvas(ax, 5.2, 4.2)
+    canvas.colorbar(heatmap(canvas.ax, values, **scale_for(values, tail=0.01)), "Expression")
+    divide(canvas.ax, row_bins.codes, column_bins.codes, color="white" if values.min() >= 0 else "#444444")
+    word = noun(adata, "obs")
+    if not named_strip(canvas, "left", row_bins, f"{caption(word, len(rows), clusters.total)}, by cluster"):
+        color_key(canvas, clusters, "Cluster")
+    if not named_strip(canvas, "top", column_bins, f"{caption('gene', modules.total, modules.total)}, by module"):
+        color_key(canvas, modules, "Module")
+    return canvas.finish(canvas.ax, show)
+
+
+@plot_docs
+def blocks(adata: AnnData, key: str = "cocluster", *, ax: Axes | None = None, show: bool | None = None) -> Axes | None:
+    """Draw the mean of each cluster of samples in each module of genes, as `coquorum.get.blocks` gives it.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A stored co-clustering.
+    {ax, show}
+
+    Returns
+    -------
+    The axes of the heatmap, unless it is shown.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.checkerboard(60, 40, (3, 2))
+    >>> cq.tl.consensus_cocluster(adata, (3, 2))
+    >>> cq.pl.blocks(adata, show=False).images[0].get_array().shape
+    (3, 2)
+    """
+    obs, var = _both_sides(adata, key)
+    means = get.blocks(adata, obs.key).to_numpy()
+    canvas = Canvas(ax, extent(means.shape[1], 0.55, 1.6, 7), extent(len(means), 0.36, 1.3, 7))
+    image = heatmap(canvas.ax, means, **scale_for(means))
+    decimals = int(np.clip(2 - np.floor(np.log10(np.nanmax(abs(means)) or 1)), 0, 5))
+    write_cells(image, means, lambda mean: f"{mean:z.{decimals}f}".replace("-", "\N{MINUS SIGN}"))
+    divide(canvas.ax, *map(np.arange, means.shape))
+    canvas.colorbar(image, "Block mean")
+    for side, labels, label in (
+        ("left", obs, f"{noun(adata, 'obs').capitalize()} cluster"),
+        ("top", var, "Gene module"),
+    ):
+        groups = Groups.of(adata, labels)
+        named_strip(canvas, side, replace(groups, codes=np.arange(len(groups))), label)  # type: ignore[arg-type]
+    return canvas.finish(canvas.ax, show)
+
+
+def _confidence(adata: AnnData, labels: _slots.Labels) -> Array:
+    """Return each item's confidence. A single run has none, and its items keep their order."""
+    is_consensus = labels.key in _slots.keys(adata, "consensus")
+    return labels.column(adata, "confidence").to_numpy() if is_consensus else np.zeros(len(labels.codes))
+
+
+def _both_sides(adata: AnnData, key: str) -> tuple[_slots.Labels, _slots.Labels]:
+    labels = _slots.read_labels(adata, key)
+    if "partner" not in labels.record:
+        raise InputError(f"{key!r} is no co-clustering. `tl.consensus_cocluster` makes one.")
+    partner = _slots.read_labels(adata, labels.record["partner"])
+    return (labels, partner) if labels.axis == "obs" else (partner, labels)

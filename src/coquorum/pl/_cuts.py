@@ -1,0 +1,43 @@
+"""The labels at other numbers of clusters, coloured so that a cluster can be followed from one k to the next."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from coquorum import _slots
+from coquorum.core import Array, one_hot
+
+from ._groups import PALETTE, Groups
+
+
+def cuts_of(adata: AnnData, labels: _slots.Labels) -> dict[int, Groups]:
+    """Return the stored labels at each k, in order, with those of the result itself."""
+    own, chosen = Groups.of(adata, labels), int(labels.record["n_clusters"])
+    table = getattr(adata, f"{labels.axis}m").get(f"{labels.key}_cuts", pd.DataFrame())
+    codes = {int(k): np.where(labels.labelled, table[k].to_numpy(), -1) for k in table}
+    cuts = {chosen: own}
+    for ks in (sorted(k for k in codes if k > chosen), sorted((k for k in codes if k < chosen), reverse=True)):
+        last = own
+        for k in ks:
+            last = cuts[k] = _inheriting(codes[k], last)
+    return dict(sorted(cuts.items()))
+
+
+def shared_counts(first: Groups, second: Groups) -> Array:
+    """Count the items that each group of ``first`` (down) shares with each of ``second`` (across)."""
+    return (one_hot(first.codes, len(first)).T @ one_hot(second.codes, len(second))).toarray()
+
+
+def _inheriting(codes: Array, last: Groups) -> Groups:
+    """Hand each colour of ``last`` on to the cluster that took most of its items. The others get new ones."""
+    groups = Groups(last.title, codes.astype(np.intp), [str(code) for code in range(codes.max() + 1)], [])
+    shared, heirs = shared_counts(groups, last), dict[int, int]()
+    for new, old in np.argwhere(shared)[np.argsort(-shared[shared > 0], kind="stable")]:
+        if new not in heirs and old not in heirs.values():
+            heirs[new] = old
+    unused = [color for color in PALETTE if color not in last.colors] or PALETTE
+    fresh = (unused[i % len(unused)] for i in count())
+    return replace(groups, colors=[last.colors[heirs[i]] if i in heirs else next(fresh) for i in range(len(groups))])

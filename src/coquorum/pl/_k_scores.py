@@ -1,0 +1,120 @@
+"""The scores by which the numbers of clusters were compared."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from coquorum import get
+from coquorum.core import Array, InputError, unknown
+
+from ._canvas import Canvas
+from ._consensus_matrix import has_matrix_per_k
+from ._docs import plot_docs
+from ._groups import PALETTE, read_result
+from ._text import SMALL, plain
+
+_LABELS = {
+    "pac": "Share of ambiguous pairs (PAC)",
+    "area": "Area under the CDF",
+    "delta_area": "Relative gain in area under the CDF",
+    "similarity": "Consensus between the\ntwo closest clusters",
+}
+_LINE, _CHOSEN = PALETTE[0], PALETTE[5]
+_WIDTH, _HEIGHT, _GAP = 2.3, 2.3, 0.75
+
+
+@plot_docs
+def k_scores(
+    adata: AnnData,
+    key: str = "consensus",
+    *,
+    scores: str | Sequence[str] | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> list[Axes] | None:
+    """Draw each score against the number of clusters, and mark the number that was chosen.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A stored consensus.
+    scores
+        Columns of `coquorum.get.k_scores` or, after ``monti``, ``"cdf"``. By default all, with the CDF in place of
+        the area under it.
+    {ax, show}
+
+    Returns
+    -------
+    The axes of each score, unless the figure is shown.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(60, n_clusters=3)
+    >>> cq.tl.ensemble(adata, "kmeans", range(2, 6), item_fraction=0.8)
+    >>> cq.tl.consensus(adata, method="monti")
+    >>> len(cq.pl.k_scores(adata, show=False))
+    3
+    """
+    labels, table = read_result(adata, key), get.k_scores(adata, key).select_dtypes("number")
+    if not labels.is_unchanged:
+        raise InputError(f"The scores of {labels.key!r} are for items or clusters that have changed. Run it again.")
+    valid = ["cdf"] * has_matrix_per_k(labels) + list(table)
+    names = [scores] if isinstance(scores, str) else scores or [n for n in valid if n != "area" or "cdf" not in valid]
+    for name in (name for name in names if name not in valid):
+        raise unknown("score", name, valid)
+    n_columns, chosen = min(len(names), 3), int(labels.record["n_clusters"])
+    n_rows, width = -(-len(names) // n_columns), _WIDTH if len(names) > 1 else 1.6 * _WIDTH
+    canvas = Canvas(ax, n_columns * (width + _GAP) - _GAP, n_rows * (_HEIGHT + _GAP) - _GAP)
+    panels = [canvas.ax] if len(names) == 1 else canvas.panels(len(names), n_columns, (_GAP, _GAP))
+    for panel, name in zip(panels, names, strict=True):
+        if name == "cdf":
+            _draw_cdf(panel, labels.record["details"]["cdf"], chosen)
+        else:
+            _draw_score(panel, table[name], chosen)
+    return canvas.finish(panels, show)
+
+
+def _draw_score(ax: Axes, score: pd.Series, chosen: int) -> None:
+    ax.plot(score.index, score.to_numpy(), "o-", color=_LINE, markersize=3.5, linewidth=1.2, clip_on=False)
+    if chosen in score.index:
+        ax.plot(chosen, score[chosen], "D", color=_CHOSEN, markersize=6, clip_on=False)
+        ax.axvline(chosen, color=_CHOSEN, linewidth=0.7, linestyle=":", zorder=1)
+        above = ax.get_xaxis_transform()
+        ax.text(chosen, 1.02, f"k = {chosen}", transform=above, ha="center", va="bottom", size=SMALL, color=_CHOSEN)
+    if score.min() >= 0:
+        ax.set_ylim(bottom=0)
+    ax.set_xlim(score.index.min() - 0.5, score.index.max() + 0.5)
+    ax.xaxis.set_major_locator(MaxNLocator(10 if score.index.max() < 100 else 5, integer=True, min_n_ticks=1))
+    name = str(score.name)
+    ax.set(xlabel="Number of clusters, k", ylabel=_LABELS.get(name, plain(name.replace("_", " ").capitalize())))
+
+
+def _draw_cdf(ax: Axes, curves: Mapping[str, Array], chosen: int) -> None:
+    ks = sorted(map(int, curves))
+    listed = {*ks[:: -(-len(ks) // 9)], chosen}
+    for k, color in zip(ks, colormaps["viridis"](np.linspace(0, 0.92, len(ks))), strict=True):
+        cdf = np.asarray(curves[str(k)])
+        style = {"color": _CHOSEN, "linewidth": 2, "zorder": 3} if k == chosen else {"color": color, "linewidth": 1}
+        ax.step(np.linspace(0, 1, len(cdf) + 1), np.r_[0, cdf], label=str(k) if k in listed else None, **style)
+    ax.set(xlabel="Consensus of a pair", ylabel="Cumulative share of pairs (CDF)", xlim=(-0.02, 1.02), ylim=(0, 1.02))
+    # Above the axes, since the curves can pass through any corner.
+    ax.legend(
+        title="k",
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=5,
+        frameon=False,
+        fontsize=SMALL,
+        title_fontsize=SMALL,
+        handlelength=1,
+        handletextpad=0.4,
+        columnspacing=0.9,
+        labelspacing=0.2,
+        borderaxespad=0,
+    )

@@ -1,0 +1,104 @@
+"""The marker heatmap."""
+
+from dataclasses import replace
+
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from coquorum import _engine, _slots, get
+from coquorum.core import Array
+
+from ._canvas import Canvas, extent
+from ._docs import plot_docs
+from ._groups import Groups, symbols
+from ._marks import color_key, divide, heatmap, named_strip, strip
+from ._text import LINE, caption, name_ticks, noun
+from ._values import columns_at, items_at, places, z_scores
+
+_MOST_ITEMS, _MOST_COLUMNS = 5_000, 300
+_GENES_IN_ALL = 48
+_Z_LIMIT = 2.5
+
+
+@plot_docs
+def markers(
+    adata: AnnData,
+    key: str = "consensus",
+    *,
+    n_top: int | None = None,
+    gene_symbols: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes | None:
+    """Draw the best markers of each cluster, as z-scores. Genes that are higher in the cluster come first.
+
+    Past 300 items a column is the mean of several, and past 5,000 they are a sample.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A clustering that `coquorum.tl.markers` has been run on.
+    n_top
+        The genes per cluster. By default from 10 down to 1, so that all names fit. No gene is shown twice.
+    gene_symbols
+        The column of ``var`` that has the names to show. By default one called ``symbol`` or the like, if any.
+    {ax, show}
+
+    Returns
+    -------
+    The axes of the heatmap, unless it is shown.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(60, n_clusters=3)
+    >>> cq.tl.markers(adata, "label")
+    >>> len(cq.pl.markers(adata, "label", n_top=2, show=False).get_yticklabels())
+    6
+    """
+    labels = _slots.read_labels(adata, key)
+    groups, across = Groups.of(adata, labels), _slots.other(labels.axis)
+    n_top = int(np.clip(_GENES_IN_ALL // len(groups), 1, 10)) if n_top is None else _engine.positive("n_top", n_top)
+    genes, owners = _without_repeats(ranked_markers(adata, labels, n_top * len(groups)), n_top)
+    names, rows = symbols(adata, across, gene_symbols), groups.sample(_MOST_ITEMS)
+    params = _slots.load(adata, f"{labels.key}_markers")["params"]
+    source = replace(_slots.expression_for(adata, labels, params["use"]), transform=params["transform"])
+    items, source = items_at(adata, source, rows)
+    values = z_scores(columns_at(items.values, places(source, across, len(names))[genes]).T)
+    averager, bins = groups.take(rows).binned(_MOST_COLUMNS)
+    canvas = Canvas(ax, 5.5, extent(len(genes), LINE, least=1.5, most=12))
+    ax = canvas.ax
+    image = heatmap(ax, values @ averager.T, "RdBu_r", vmin=-_Z_LIMIT, vmax=_Z_LIMIT)
+    divide(ax, owners, bins.codes, color="#444444")
+    name_ticks(ax.yaxis, names[genes])
+    ax.set_xlabel(caption(noun(adata, labels.axis), len(rows), groups.total))
+    ax.set_ylabel(f"Marker {noun(adata, across)}s")
+    strip(canvas, "right", replace(groups, codes=owners))
+    canvas.colorbar(image, "Expression (z-score)", ticks=[-2, 0, 2])
+    if not named_strip(canvas, "top", bins, "Cluster"):
+        color_key(canvas, groups, "Cluster")
+    return canvas.finish(ax, show)
+
+
+def ranked_markers(adata: AnnData, labels: _slots.Labels, n_top: int) -> list[Array]:
+    """Return the positions of each cluster's best markers: those higher in it, and then those lower."""
+    get.markers(adata, labels.key, n_top=1)  # refuses markers that are absent or stale
+    holder = f"{_slots.other(labels.axis)}m"
+    weights, differences = (
+        np.asarray(_slots.slot(adata, holder, f"{labels.key}_markers{suffix}")).T for suffix in ("", "_difference")
+    )
+    orders = [np.lexsort((-weight, ~(higher > 0))) for weight, higher in zip(weights, differences, strict=True)]
+    return [order[~np.isnan(weight[order])][:n_top] for order, weight in zip(orders, weights, strict=True)]
+
+
+def _without_repeats(ranked: list[Array], n_top: int) -> tuple[Array, Array]:
+    """Let the clusters take turns at their best gene that is still free. Return the genes, and whose they are."""
+    owner: dict[int, int] = {}
+    queues = [iter(genes) for genes in ranked]
+    for _ in range(n_top):
+        for cluster, queue in enumerate(queues):
+            if (gene := next((gene for gene in queue if gene not in owner), None)) is not None:
+                owner[gene] = cluster
+    genes = sorted(owner, key=owner.__getitem__)
+    return np.array(genes, int), np.array([owner[gene] for gene in genes], int)

@@ -1,0 +1,136 @@
+"""What several plots draw: heatmaps, strips of cluster colours, and rows named after clusters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
+
+from coquorum import _slots
+from coquorum.core import Array
+
+from ._canvas import Canvas, Side
+from ._groups import NO_LABEL, Groups
+from ._text import LETTER, LINE, SMALL, name_ticks, plain
+
+#: A legend lists up to this many groups, which is as many as there are colours.
+MOST_LISTED = 30
+_STRIP = 0.12
+# A numeric column with more values than this is a measurement.
+_MOST_NUMBERED_GROUPS = 12
+
+
+def heatmap(ax: Axes, values: Array, cmap: str = "Blues", **scale: Any) -> AxesImage:
+    """Draw a matrix, or a grid of colours, with the cell in row i and column j centred on (j, i)."""
+    colors = colormaps[cmap].with_extremes(bad=NO_LABEL)
+    image = ax.imshow(values, colors, aspect="auto", interpolation="nearest", origin="upper", **scale)
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set(visible=True, linewidth=0.4, color="#888888")
+    return image
+
+
+def scale_for(values: Array, tail: float = 0.0) -> dict[str, Any]:
+    """Choose colours for expression: diverging where zero lies amid the values. Each ``tail`` is clipped."""
+    known = values[np.isfinite(values)]
+    low, high = np.quantile(known, [tail, 1 - tail]) if known.size else (0, 1)
+    if low < 0 < high:
+        return {"cmap": "RdBu_r", "vmin": -max(-low, high), "vmax": max(-low, high)}
+    return {"cmap": "viridis", "vmin": low, "vmax": high if high > low else known.max()}
+
+
+def write_cells(image: AxesImage, numbers: Array, spell: Callable[[Any], str]) -> None:
+    """Write each cell's number into it, if there is room."""
+    ax, texts = image.axes, [[spell(number) for number in row] for row in numbers]
+    width, height = ax.bbox.size / ax.figure.dpi / numbers.shape[::-1]
+    if height < LINE or width < LETTER * max(len(text) for row in texts for text in row):
+        return
+    is_dark = image.to_rgba(np.asarray(image.get_array()))[..., :3] @ [0.3, 0.59, 0.11] < 0.5
+    for i, j in np.argwhere(np.array(texts) != ""):
+        ax.text(j, i, texts[i][j], ha="center", va="center", size=SMALL - 1, color="w" if is_dark[i, j] else "k")
+
+
+def colored(groups: Groups) -> Array:
+    """Return each item's colour as RGBA."""
+    return to_rgba_array([*groups.colors, NO_LABEL])[groups.codes]
+
+
+def strip(canvas: Canvas, side: Side, groups: Groups) -> Axes:
+    """Add a strip with the colour of each row's or column's group."""
+    ax, colors = canvas.beside(side, _STRIP), colored(groups)
+    heatmap(ax, colors[None] if side == "top" else colors[:, None])
+    return ax
+
+
+def named_strip(canvas: Canvas, side: Side, groups: Groups, label: str) -> bool:
+    """Add a `strip` with each group's name at its longest stretch. Tell whether all names had room."""
+    ax = strip(canvas, side, groups)
+    axis: Any = ax.xaxis if side == "top" else ax.yaxis
+    axis.set_ticks_position(side)
+    axis.set_label_position(side)
+    axis.set_label_text(label)
+    codes, centres, lengths = longest_stretches(groups.codes)
+    return name_ticks(axis, [groups.names[code] for code in codes], centres, lengths)
+
+
+def borders(codes: Array) -> Array:
+    """Return the coordinates at which one group ends and another starts."""
+    return np.flatnonzero(np.diff(codes)) + 0.5
+
+
+def longest_stretches(codes: Array) -> tuple[Array, Array, Array]:
+    """Return the groups that occur, with the centre and the length of the longest unbroken stretch of each."""
+    edges = np.r_[-0.5, borders(codes), len(codes) - 0.5]
+    lengths, of_stretch = np.diff(edges), codes[(edges[:-1] + 0.5).astype(int)]
+    order = np.argsort(-lengths, kind="stable")
+    order = order[of_stretch[order] >= 0]
+    found, first = np.unique(of_stretch[order], return_index=True)
+    return found, (edges[:-1] + lengths / 2)[order[first]], lengths[order[first]]
+
+
+def divide(ax: Axes, rows: Array | None = None, columns: Array | None = None, color: str = "white") -> None:
+    """Rule a heatmap between the groups of its rows and of its columns, where they are few enough."""
+    for codes, rule, across in (
+        (rows, ax.hlines, ax.get_yaxis_transform()),
+        (columns, ax.vlines, ax.get_xaxis_transform()),
+    ):
+        if codes is not None and len(at := borders(codes)) <= 2 * MOST_LISTED:
+            rule(at, 0, 1, transform=across, color=color, linewidth=0.7)
+
+
+def color_key(canvas: Canvas, groups: Groups, title: str | None = None) -> None:
+    """Add a legend of the groups that occur, unless their colours repeat."""
+    present = np.flatnonzero(groups.sizes)
+    if 0 < len(present) <= MOST_LISTED:
+        patches = [Patch(facecolor=groups.colors[i]) for i in present]
+        canvas.legend(patches, [groups.names[i] for i in present], title or groups.title)
+
+
+def annotation_strip(canvas: Canvas, adata: AnnData, axis: str, name: str, rows: Array) -> None:
+    """Add a strip on top, and its key, for a column of classes or of measurements."""
+    column = _slots.column(adata, axis, name)
+    if pd.api.types.is_numeric_dtype(column) and column.nunique() > _MOST_NUMBERED_GROUPS:
+        ax = canvas.beside("top", _STRIP)
+        canvas.colorbar(heatmap(ax, column.to_numpy(float, na_value=np.nan)[None, rows], "viridis"), plain(name))
+    else:
+        groups = Groups.of(adata, _slots.read_labels(adata, name, axis)).take(rows)
+        ax = strip(canvas, "top", groups)
+        color_key(canvas, groups)
+    name_strip(ax, name)
+
+
+def name_strip(ax: Axes, name: str) -> None:
+    """Say what a strip on top shows, to its right."""
+    ax.annotate(plain(name), (1, 0.45), (4, 0), "axes fraction", "offset points", va="center", size=SMALL)
+
+
+def name_rows(ax: Axes, groups: Groups) -> None:
+    """Give each group a row, the first on top, with its name and size."""
+    ax.set_ylim(len(groups) - 0.5, -0.5)
+    name_ticks(ax.yaxis, [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)])
+    ax.set_ylabel("Cluster (size)")

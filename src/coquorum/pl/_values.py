@@ -1,0 +1,56 @@
+"""The data behind a result, for the few items that a plot can show."""
+
+from dataclasses import replace
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum import _slots
+from coquorum.core import Array, Items, Matrix, dense
+
+_MOST_ENTRIES = 2**24
+
+
+def fits_counts(labels: _slots.Labels) -> bool:
+    """Tell whether this is a co-clustering that took raw counts as they were, in place of a transform."""
+    return bool(labels.record.get("params", {}).get("method_params", {}).get("counts"))
+
+
+def to_show(source: _slots.Source, labels: _slots.Labels) -> _slots.Source:
+    """Return ``source`` on a scale that can be drawn: raw counts would show little but their depth."""
+    return replace(source, transform="counts") if fits_counts(labels) and source.is_expression else source
+
+
+def items_at(adata: AnnData, source: _slots.Source, rows: Array) -> tuple[Items, _slots.Source]:
+    """Read the items of ``source`` at the sorted positions ``rows``, and no more where that gives the same."""
+    if source.axis == "obs":
+        return _slots.read(adata, source.narrowed("obs", np.isin(np.arange(adata.n_obs), rows)))
+    # A sample's depth is that of all its genes, so genes are picked only after the transform.
+    items, source = _slots.read(adata, source)
+    at = places(source, "var", adata.n_vars)[rows]
+    return Items(
+        items.values[np.ix_(at, at)] if source.metric == "precomputed" else items.values[at], items.metric
+    ), source
+
+
+def places(source: _slots.Source, axis: str, n: int) -> Array:
+    """Return, for each of the ``n`` items of an axis, its position among those that were read; -1 if it was not."""
+    mask = source.selected(axis)
+    return np.arange(n) if mask is None else np.where(mask, np.cumsum(mask) - 1, -1)
+
+
+def columns_at(x: Matrix, at: Array) -> Array:
+    """Return some columns as a dense array, with NaN for those at -1."""
+    return np.where(at >= 0, dense(x[:, at]), np.nan)
+
+
+def affordable(adata: AnnData, source: _slots.Source, least: int, most: int) -> int:
+    """Return how many of the items of ``source`` a plot can read at once, given their width."""
+    width = _slots.locate(adata, source.use).shape[source.axis == "obs" or not source.is_expression]
+    return int(np.clip(_MOST_ENTRIES // max(width, 1), least, most))
+
+
+def z_scores(rows: Array) -> Array:
+    """Centre each row and scale it to a standard deviation of 1. A constant row becomes 0."""
+    spread = rows.std(axis=1, keepdims=True)
+    return (rows - rows.mean(axis=1, keepdims=True)) / np.where(spread > 1e-12, spread, np.inf)
