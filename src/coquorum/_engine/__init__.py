@@ -8,8 +8,10 @@ from ._markers import cluster_sums, find_markers
 from ._parallel import Workers, serial_blas
 from ._partition import Data, Partition, finish, scored
 from ._plan import Sample, Task, Under, algorithms_of, draw_samples, grid, plan
-from ._recipe import consensus_recipe, default_combiner
+from ._recipe import Recipe
+from ._rows import Cleaning, Rows, sample_of
 from ._runs import Runs, execute, label_dtype
+from ._space import Space
 from ._transforms import Transform, TransformName, choose_transform, scale_rows
 from ._validation import Evidence
 from ._values import all_finite, column_moments, entries, fill, in_memory, observed_means, take, where, with_entries
@@ -17,14 +19,18 @@ from ._weights import Weights
 
 __all__ = [
     "Answer",
+    "Cleaning",
     "Combiner",
     "Data",
     "Evidence",
     "K",
     "Partition",
+    "Recipe",
+    "Rows",
     "Runs",
     "Sample",
     "Seed",
+    "Space",
     "Task",
     "Transform",
     "TransformName",
@@ -42,8 +48,6 @@ __all__ = [
     "cocluster_combiner",
     "cocluster_recipe",
     "column_moments",
-    "consensus_recipe",
-    "default_combiner",
     "draw_samples",
     "entries",
     "execute",
@@ -59,6 +63,7 @@ __all__ = [
     "per_axis",
     "plan",
     "positive",
+    "sample_of",
     "scale_rows",
     "scored",
     "serial_blas",

@@ -12,7 +12,8 @@ from ._arguments import candidates, check_k, per_axis
 from ._consensus import Answer, Combiner
 from ._parallel import Workers
 from ._plan import Sample, Task
-from ._recipe import consensus_recipe
+from ._recipe import Recipe
+from ._rows import Rows
 from ._runs import Runs, execute
 
 _REPETITIONS = 3
@@ -45,7 +46,7 @@ def cocluster_recipe(
     for side, asked in zip((items, items.T), per_axis(n_clusters), strict=True):
         ks = candidates(asked)
         if ks is None or len(ks) > 1:
-            ks = [consensus_recipe(side, asked, rng, workers, None)[1].partition.n_clusters]
+            ks = [Recipe(candidates(asked), None, rng, workers)(Rows(side.values, side), genes=False)[1].partition.n_clusters]
         check_k(ks[0], len(side))
         sizes.append(ks[0])
     tasks = [

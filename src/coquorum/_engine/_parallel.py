@@ -55,7 +55,7 @@ class Workers:
         self, stack: ExitStack, function: Callable[[_Shared, _Task], _Out], shared: _Shared, tasks: Sequence[_Task]
     ) -> Iterator[_Out]:
         if self.executor is None:
-            n_threads = min(self._n_threads, len(tasks))
+            n_threads = min(self.n_threads, len(tasks))
             if n_threads <= 1:
                 return (function(shared, task) for task in tasks)
             # OpenMP's limit is per thread.
@@ -70,7 +70,8 @@ class Workers:
         return (future.result() for future in futures)
 
     @property
-    def _n_threads(self) -> int:
+    def n_threads(self) -> int:
+        """The number of threads to use in this process."""
         if self.n_jobs is not None and self.n_jobs > 0:
             return self.n_jobs
         return max(int(joblib.cpu_count()) + 1 + (self.n_jobs or -1), 1)

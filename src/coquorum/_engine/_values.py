@@ -45,6 +45,12 @@ class Stored:
                 parts.append(part if self._columns is None else part[:, self._columns])
         return stack(parts)
 
+    def narrowed(self, rows: Array | None) -> "Stored":
+        """Return some of these rows, given as a mask."""
+        kept = np.zeros(self._x.shape[0], bool)
+        kept[self._rows if rows is None else self._rows[rows]] = True
+        return Stored(self._x, kept, self._columns)
+
     def to_memory(self) -> Matrix:
         """Read all of it."""
         return self[:]
@@ -54,6 +60,8 @@ def take(x: Any, rows: Array | None, columns: Array | None) -> Any:
     """Select by boolean masks, leaving a Dask array lazy and a stored matrix on disk."""
     if isinstance(x, np.ndarray | pd.DataFrame) or sparse.issparse(x) or getattr(x, "format", "") == "csc":
         x = in_memory(x)
+    elif isinstance(x, Stored):
+        return x.narrowed(rows)
     elif not hasattr(x, "compute"):
         return Stored(x, rows, columns)
     x = x if rows is None else x[np.flatnonzero(rows)]

@@ -2,7 +2,7 @@
 
 from ._entries import consensus_entries, digest, ensemble_entries, labels_entries, named_columns, spread
 from ._knowledge import Given, Knowledge, stored_constraints
-from ._reading import read, refuse_infinite, selection, set_aside, without_gaps
+from ._reading import read, read_rows, refuse_infinite, selection, set_aside, without_gaps
 from ._results import (
     Labels,
     StoredEnsemble,
@@ -70,6 +70,7 @@ __all__ = [
     "read",
     "read_ensemble",
     "read_labels",
+    "read_rows",
     "refuse_infinite",
     "replace_slots",
     "representation",

@@ -9,7 +9,21 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.linalg import issymmetric
 
-from coquorum._engine import Transform, all_finite, entries, fill, in_memory, log, observed_means, take, where
+from coquorum._engine import (
+    Cleaning,
+    Rows,
+    Space,
+    Transform,
+    all_finite,
+    entries,
+    fill,
+    in_memory,
+    log,
+    observed_means,
+    sample_of,
+    take,
+    where,
+)
 from coquorum.core import Array, InputError, Items, Matrix, some
 
 from ._source import Source, locate
@@ -38,6 +52,26 @@ def read(adata: AnnData, source: Source) -> Input:
         items = items.T
     values = np.ascontiguousarray(items.values) if isinstance(items.values, np.ndarray) else items.values
     return Input(Items(values, source.metric, items.missing), replace(source, transform=transform.name))
+
+
+def read_rows(adata: AnnData, source: Source) -> tuple[Rows, Source]:
+    """Read a sample of the items that ``source`` names, and leave the rest where it is if there is much of it."""
+    by_row = source.axis == "obs" or not source.is_expression
+    x = selection(adata, source) if by_row and Space.suits(Items(np.empty((0, 0)), source.metric)) else None
+    if x is None or (sampled := sample_of(*x.shape)) is None:
+        items, source = read(adata, source)
+        return Rows(items.values, items), source
+    names = source.names(adata)
+    sample, _, usable = without_gaps(in_memory(take(x, sampled, None)), names[sampled])
+    means = np.full(len(usable), np.nan)
+    means[usable] = sample.mean(axis=0, dtype=np.float64)
+    transform = Transform.fit(source.transform, sample)
+
+    def refuse(rows: Array) -> None:
+        raise InputError(f"The data has values that are infinite, or negative counts, in {some(names[rows])}.")
+
+    rows = Rows(x, Items(transform(sample), source.metric), Cleaning(means, transform), refuse)
+    return rows, replace(set_aside(adata, source, usable), transform=transform.name)
 
 
 def selection(adata: AnnData, source: Source) -> Any:

@@ -145,7 +145,11 @@ def expression_for(adata: AnnData, labels: Labels, use: Use = None) -> Source:
         if use is not None:
             raise InputError(f"This needs genes, which use={source.use!r} lacks. Pass 'X' or a layer.")
         return Source(labels.axis, transform="auto").narrowed(labels.axis, labels.labelled)
-    return Source(labels.axis, source.use, transform=source.transform).narrowed(labels.axis, labels.labelled)
+    # A co-clustering takes counts as they are, and has its own way to scale them.
+    counts = labels.record.get("params", {}).get("method_params", {}).get("counts")
+    return Source(labels.axis, source.use, transform="counts" if counts else source.transform).narrowed(
+        labels.axis, labels.labelled
+    )
 
 
 def data_of(adata: AnnData, source: Source | None) -> Data:

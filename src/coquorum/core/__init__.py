@@ -9,7 +9,7 @@ from ._kernel import kernel
 from ._kmeans import KMeans, draw, kmeans, seeding_draws
 from ._linalg import ShiftedRows, centered, principal_axes, truncated_svd
 from ._links import SOFT_PENALTY, Links
-from ._metrics import Geometry, MetricLike, manhattan
+from ._metrics import Geometry, MetricLike, find_metric, manhattan
 from ._names import positions
 from ._neighbors import NeighborIndex, nearest
 from ._overlap import Overlap
@@ -44,6 +44,7 @@ __all__ = [
     "cut_tree",
     "dense",
     "draw",
+    "find_metric",
     "kernel",
     "kmeans",
     "linkage_tree",

@@ -7,7 +7,7 @@ from typing import Any
 from anndata import AnnData
 
 from coquorum import _engine, _slots
-from coquorum.core import MetricLike
+from coquorum.core import InputError, MetricLike
 
 from ._consensus import store_consensus
 from ._docs import with_shared_docs
@@ -81,10 +81,14 @@ def consensus_cluster(
         source = replace(source, metric="pearson")
     key = _slots.Key.of(key_added, "consensus", axis)
     key.check_free(adata, axis)
+    if alpha is not None and not (isinstance(alpha, float) and 0 < alpha < 1):
+        raise InputError(f"`alpha` must lie between 0 and 1, or be None, not {alpha!r}.")
+    ks, workers = _engine.candidates(n_clusters), _engine.Workers(n_jobs, executor)
     with _engine.serial_blas():
-        items, source = _slots.read(adata, replace(source, n_columns=n_columns))
+        rows, source = _slots.read_rows(adata, replace(source, n_columns=n_columns))
+        _engine.log.info("Clustering %s, with the transform %r.", source.use, source.transform)
         knowledge = _slots.Knowledge.of(adata, constraints, source)
-        workers = _engine.Workers(n_jobs, executor)
-        runs, answer = _engine.consensus_recipe(items, n_clusters, _engine.generator(rng), workers, knowledge.links)
-    params = _engine.default_combiner().describe() | {"n_clusters": n_clusters, "alpha": alpha, "rng": rng}
+        recipe = _engine.Recipe(ks, alpha, _engine.generator(rng), workers, knowledge.links)
+        runs, answer, combiner = recipe(rows, genes=axis == "obs" and source.is_expression)
+    params = combiner.describe() | {"n_clusters": n_clusters, "alpha": alpha, "rng": rng}
     store_consensus(adata, key, _slots.StoredEnsemble(runs, source, [], has_data=True), [answer], knowledge, params)
