@@ -75,7 +75,7 @@ def _grid_of_k(job: Job) -> Any:
     return list(itertools.product(*(k if isinstance(k, range) else [k] for k in (job.n_clusters, job.n_modules))))
 
 
-def _parameters(job: Job, methods: list[BaseAlgorithm]) -> dict[str, list[Any]]:
+def _parameters(job: Job, methods: list[BaseAlgorithm]) -> dict[str, Any]:
     """Read the NAME=VALUE pairs. The values of one name make a list, which spans a grid."""
     valid, grid = [name for method in methods for name in method.parameters], defaultdict(list)
     for pair in (*job.params, *(f"linkage={linkage}" for linkage in job.linkages)):

@@ -27,9 +27,7 @@ def main() -> None:
 
 @main.command()
 @_options.files
-@click.option(
-    "-k", "n_clusters", type=_options.ClusterCounts(), help="The number of clusters, or a range to choose from."
-)
+@_options.counts("-k", "n_clusters", "The number of clusters, or a range to choose from.")
 @click.option(
     "--axis",
     type=click.Choice(list(_AXES)),
@@ -71,8 +69,8 @@ def cluster(axis: str, **options: Any) -> None:
 
 @main.command()
 @_options.files
-@click.option("-k", "n_clusters", type=_options.ClusterCounts(), help="The number of sample clusters, or a range.")
-@click.option("-l", "n_modules", type=_options.ClusterCounts(), help="The number of gene modules.  [default: as -k]")
+@_options.counts("-k", "n_clusters", "The number of sample clusters, or a range.")
+@_options.counts("-l", "n_modules", "The number of gene modules.  [default: as -k]")
 @_options.reading
 @_options.preparing
 @_options.knowing

@@ -15,18 +15,17 @@ _FRACTION = click.FloatRange(0, 1, min_open=True)
 _STATISTIC = click.Choice(["mean", "median"])
 
 
-class ClusterCounts(click.ParamType):
-    """A number of clusters such as ``5``, or a range such as ``2-10``."""
+def counts(flag: str, name: str, description: str) -> Callable[[_Command], _Command]:
+    """Return an option that takes a number of clusters such as ``5``, or a range such as ``2-10``."""
+    return click.option(flag, name, type=_number_or_range, metavar="N|N-M", help=description)
 
-    name = "N|N-M"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int | range:
-        """Return an int, or a range that includes its upper end."""
-        match = re.fullmatch(r"(\d{1,6})(?:\s*(?:-|:|\.\.)\s*(\d{1,6}))?", str(value).strip())
-        low, high = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
-        if not 1 <= low <= high:
-            self.fail(f"{value!r} is neither a number from 1, such as 5, nor a range, such as 2-10.", param, ctx)
-        return low if low == high else range(low, high + 1)
+def _number_or_range(text: str) -> int | range:
+    match = re.fullmatch(r"(\d{1,6})(?:\s*(?:-|:|\.\.)\s*(\d{1,6}))?", text.strip())
+    low, high = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+    if not 1 <= low <= high:
+        raise click.BadParameter(f"{text!r} is neither a number from 1, such as 5, nor a range, such as 2-10.")
+    return low if low == high else range(low, high + 1)
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:

@@ -8,7 +8,7 @@ from anndata import AnnData
 import coquorum as cq
 from coquorum import _engine, _slots
 from coquorum._report import Verdict, sides
-from coquorum.pl._text import counted
+from coquorum.pl._text import counted, plural
 from coquorum.pl._values import fits_counts
 
 from ._preparation import Prepared
@@ -19,7 +19,7 @@ _MOST_ROWS = 30
 def describe_data(adata: AnnData, origin: Path | str) -> str:
     """Say how many samples and genes were read, so that a transposed table is noticed."""
     n_missing = 0 if adata.X is None else int(np.isnan(_engine.entries(adata.X)).sum())
-    missing = f" {n_missing:,} values are missing." if n_missing else ""
+    missing = f" {plural(n_missing, 'value')} {'is' if n_missing == 1 else 'are'} missing." if n_missing else ""
     return f"Read {counted(adata, 'obs')} and {counted(adata, 'var')} from {origin}.{missing}"
 
 

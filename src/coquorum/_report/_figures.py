@@ -17,13 +17,17 @@ from coquorum.pl._consensus_matrix import has_matrix_per_k
 from coquorum.pl._cuts import cuts_of
 from coquorum.pl._groups import Groups
 from coquorum.pl._marks import MOST_LISTED
-from coquorum.pl._text import noun
+from coquorum.pl._text import cluster_word, noun
 
 from ._map import Map
-from ._verdict import cluster_word
 
 _MOST_KS, _MOST_ANNOTATIONS = 9, 3
-_DPI, _SCREEN_DPI = 150, 100
+_HOW_TO_READ = {
+    "pac": "A good k has a CDF that is flat in the middle, few ambiguous pairs, and still gains area.",
+    "agreement": "A good k agrees well with the runs.",
+    "similarity": "The lower the consensus between the two closest clusters, the cleaner the split.",
+}
+_DPI, _SCREEN_DPI = 150, 92
 
 
 @dataclass(frozen=True)
@@ -56,34 +60,39 @@ class Gallery:
         self._item, self._cluster = noun(adata, labels.axis), cluster_word(labels)
         self._annotations = list(_annotations(adata, labels.axis))[:_MOST_ANNOTATIONS]
         self._map = cache(partial(Map.of, adata, labels))
+        self._matrix_in_switch = has_matrix_per_k(labels) or len(self._cuts) == 1
         self.chosen = int(labels.record["n_clusters"])
+        #: The labels at the values of k that the switch offers.
+        self.near = {
+            k: self._cuts[k] for k in sorted(sorted(self._cuts, key=lambda k: abs(k - self.chosen))[:_MOST_KS])
+        }
 
-    def by_k(self) -> dict[int, list[Figure]]:
-        """Return the clusters at each of the values of k nearest to the chosen one."""
-        ks = sorted(sorted(self._cuts, key=lambda k: abs(k - self.chosen))[:_MOST_KS])
-        return {k: [self._matrix(k), *self._scatter(self._cuts[k])] for k in ks}
+    def overview(self) -> Iterator[Figure]:
+        """Yield the consensus matrix, if it is the same at every k."""
+        if not self._matrix_in_switch:
+            yield self._matrix(self.chosen)
+
+    def at(self, k: int) -> list[Figure]:
+        """Return the figures that change with k."""
+        return [*([self._matrix(k)] if self._matrix_in_switch else []), *self._scatter(self._cuts[k])]
 
     def choice_of_k(self) -> Iterator[Figure]:
         """Yield the figures that compare the values of k."""
-        if "k_scores" in self._labels.record:
-            text = "The lower the consensus between the two closest clusters, the cleaner the split."
-            if has_matrix_per_k(self._labels):
-                text = "A good k has a CDF that is flat in the middle, few ambiguous pairs, and still gains area."
-            elif "similarity" not in self._labels.record["k_scores"]:
-                text = "The scores by which the numbers of clusters were compared."
-            yield self._plot(pl.k_scores, "Scores for each k", text)
         if len(self._cuts) > 1:
             text = f"Each column is a {self._item}, coloured by its {self._cluster} at each k. The answer is framed."
             yield self._plot(pl.tracking, f"How the {self._cluster}s split", text)
+        if (scores := self._labels.record.get("k_scores")) is not None:
+            text = " ".join(sentence for name, sentence in _HOW_TO_READ.items() if name in scores)
+            yield self._plot(pl.k_scores, "Scores for each k", text)
 
     def certainty(self) -> Iterator[Figure]:
         """Yield the figures that show how sure the answer is."""
         item, cluster = self._item, self._cluster
         if len(self._labels.categories) > 1:
             yield self._plot(pl.confidence, "Confidence", f"How firmly the runs tie each {item} to its {cluster}.")
-            yield self._plot(pl.membership, "Membership", f"Mixed colours show which {cluster}s the runs confuse.")
             text = f"Above 0, a {item} lies nearer to its own {cluster} than to the next. Noisy features shrink it."
             yield self._plot(pl.silhouette, "Silhouette", text)
+            yield self._plot(pl.membership, "Membership", f"Mixed colours show which {cluster}s the runs confuse.")
         yield self._plot(pl.agreement, "Agreement between runs", "1 is the same partition, and 0 is chance.")
 
     def content(self, has_markers: bool) -> Iterator[Figure]:
@@ -115,7 +124,7 @@ class Gallery:
     def _scatter(self, groups: Groups) -> Iterator[Figure]:
         with suppress(InputError):  # data without coordinates
             caption = self._map().caption(groups.total, self._item)
-            yield Figure.of("Map", caption, partial(self._map().draw, groups, self._cluster.capitalize()))
+            yield Figure.of("Map", caption, partial(self._map().draw, groups))
 
 
 def _annotations(adata: AnnData, axis: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from coquorum import _slots
-from coquorum.core import Array, InputError, centered, principal_axes
+from coquorum.core import Array, InputError
 from coquorum.pl._canvas import Canvas
 from coquorum.pl._groups import Groups
 from coquorum.pl._marks import MOST_LISTED, colored
@@ -40,14 +40,15 @@ class Map:
         order = np.random.default_rng(0).permutation(len(rows))
         return cls(rows[order], points[order, :2], _EMBEDDINGS.get(name or "", "Principal component"))
 
-    def draw(self, groups: Groups, title: str) -> Axes:
+    def draw(self, groups: Groups) -> Axes:
         """Draw the items in the colours of ``groups``."""
         canvas, area = Canvas(None, 4.0, 4.0), np.clip(9_000 / len(self.rows), 3, 45)
-        canvas.ax.scatter(*self.points.T, area, colored(groups.take(self.rows)), linewidths=0, rasterized=True)
+        x, y = self.points.T
+        canvas.ax.scatter(x, y, area, colored(groups.take(self.rows)), linewidths=0, rasterized=True)
         canvas.ax.set(xlabel=f"{self.name} 1", ylabel=f"{self.name} 2", xticks=[], yticks=[])
-        if len(present := np.flatnonzero(sizes := groups.sizes)) <= MOST_LISTED:
+        if len(present := np.flatnonzero(groups.sizes)) <= MOST_LISTED:
             marks = [Line2D([], [], color=groups.colors[i], marker="o", linestyle="") for i in present]
-            canvas.legend(marks, [f"{groups.names[i]} ({sizes[i]:,})" for i in present], f"{title} (size)")
+            canvas.legend(marks, [groups.names[i] for i in present], groups.title)
         canvas.finish(None, show=False)
         return canvas.ax
 
@@ -62,5 +63,4 @@ def _components(adata: AnnData, labels: _slots.Labels, groups: Groups) -> tuple[
     if source.metric == "precomputed":
         raise InputError("Precomputed distances have no coordinates.")
     rows = groups.sample(affordable(adata, source, 4_000, _MOST_POINTS))
-    x = items_at(adata, source, rows)[0].embedding
-    return rows, np.asarray((x - x.mean(axis=0) if isinstance(x, np.ndarray) else centered(x)) @ principal_axes(x, 2))
+    return rows, items_at(adata, source, rows)[0].components(2)

@@ -10,10 +10,8 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots, get
-from coquorum.pl._text import noun, plural
+from coquorum.pl._text import cluster_word, noun, plural
 from coquorum.pl._values import fits_counts
-
-from ._verdict import cluster_word
 
 TRANSFORM_WORDS = {
     "counts": "Counts were scaled to the median depth and transformed by log(1 + x).",
@@ -99,7 +97,7 @@ def _consensus(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
     yield f"The consensus function {params['method']}{settings} gave {found}."
     yield str(record["reason"])
     if not np.isnan(record.get("p_value", np.nan)):
-        yield f"The test for any clusters at all was made at a level of {params.get('alpha')}."
+        yield f"The test for any clusters at all gave p = {record['p_value']:.2g} (level {params.get('alpha')})."
     if n_pairs := len(record.get("constraints", ())):
         yield f"The result was guided by {plural(n_pairs, 'must-link or cannot-link pair')}."
     for side in (side for side in sides if "known_soft" in side.record):

@@ -13,15 +13,16 @@ from anndata import AnnData
 from coquorum import _engine, _slots, get, io, tl
 from coquorum.core import InputError
 from coquorum.pl._canvas import detached
-from coquorum.pl._text import noun
+from coquorum.pl._groups import Groups
+from coquorum.pl._text import cluster_word, noun
 
 from ._figures import Gallery
 from ._methods import methods
-from ._tables import cluster_rows, doubtful_rows
-from ._verdict import Verdict, cluster_word, sides
+from ._tables import cluster_rows, cut_rows, doubtful_rows
+from ._verdict import Verdict, sides
 
-# The same figures whatever the user's style, and the same bytes for the same result.
-_STYLE = ["default", {"svg.hashsalt": "coquorum"}]
+# The same figures whatever the user's style, the same bytes for the same result, and text that stays editable.
+_STYLE: list[Any] = ["default", {"svg.hashsalt": "coquorum", "svg.fonttype": "none"}]
 
 
 def report(
@@ -59,7 +60,8 @@ def report(
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
     with io.staged(path.parent, [path.name], force=True) as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*names are not unique")
+        # The browser draws the text, and has the glyphs that Matplotlib's font lacks.
+        warnings.filterwarnings("ignore", ".*names are not unique|Glyph .* missing")
         page = _render(_stand_in(adata), key, title, preparation)
         (scratch / path.name).write_text(page, encoding="utf-8", errors="replace")
 
@@ -109,7 +111,7 @@ def _render(adata: AnnData, key: str, title: str, preparation: str) -> str:
 
 def _part(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> dict[str, Any]:
     """Gather all that the page says about one axis."""
-    gallery = Gallery(adata, labels)
+    gallery, own = Gallery(adata, labels), Groups.of(adata, labels)
     return {
         "axis": labels.axis,
         "item": noun(adata, labels.axis),
@@ -119,7 +121,8 @@ def _part(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> dict[str,
         "doubtful": doubtful_rows(adata, labels),
         "unmet": labels.record["unmet"].to_dict("records") if "unmet" in labels.record and labels.is_unchanged else [],
         "chosen": gallery.chosen,
-        "by_k": gallery.by_k(),
+        "overview": list(gallery.overview()),
+        "by_k": {k: {"figures": gallery.at(k), "rows": cut_rows(cut, own)} for k, cut in gallery.near.items()},
         "choice_of_k": list(gallery.choice_of_k()),
         "certainty": list(gallery.certainty()),
         "content": list(gallery.content(has_markers)),

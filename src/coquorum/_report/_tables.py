@@ -6,12 +6,14 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _slots, get
+from coquorum.pl._cuts import shared_counts
 from coquorum.pl._groups import Groups, symbols
 from coquorum.pl._markers import ranked_markers
 
 from ._verdict import DOUBTFUL
 
 _MARKERS_LISTED, _MOST_DOUBTFUL = 6, 50
+_LEAST_SHARE = 0.02
 
 
 def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> list[dict[Any, Any]]:
@@ -26,6 +28,17 @@ def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> li
         ranked = enumerate(ranked_markers(adata, labels, _MARKERS_LISTED))
         table["markers"] = [", ".join(map(str, names[genes[higher[genes, cluster]]])) for cluster, genes in ranked]
     return list(table.to_dict("records"))
+
+
+def cut_rows(cut: Groups, answer: Groups) -> list[dict[str, Any]]:
+    """Return a row per cluster at some k, with the clusters of the answer that make up most of it."""
+    rows = []
+    for name, color, shared in zip(cut.names, cut.colors, shared_counts(cut, answer), strict=True):
+        if size := int(shared.sum()):
+            main = [i for i in np.argsort(-shared, kind="stable") if shared[i] >= _LEAST_SHARE * size]
+            origin = ", ".join(f"{answer.names[i]} ({shared[i] / size:.0%})" for i in main)
+            rows.append({"name": name, "color": color, "size": size, "origin": origin})
+    return rows
 
 
 def doubtful_rows(adata: AnnData, labels: _slots.Labels) -> list[dict[str, Any]]:

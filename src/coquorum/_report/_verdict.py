@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from coquorum import _slots
 from coquorum.pl._groups import read_result
-from coquorum.pl._text import noun, plural
+from coquorum.pl._text import cluster_word, noun, plural
 
 #: An item with less confidence is called doubtful. The line is ours, and serves the wording alone.
 DOUBTFUL = 0.5
@@ -38,11 +38,6 @@ def sides(adata: AnnData, key: str) -> list[_slots.Labels]:
     return sorted([labels, *partner], key=lambda side: side.axis)
 
 
-def cluster_word(labels: _slots.Labels) -> str:
-    """Return what a group is called: genes form modules."""
-    return "cluster" if labels.axis == "obs" else "module"
-
-
 def _why(labels: _slots.Labels) -> list[str]:
     if not labels.is_unchanged:
         return ["The items or the clusters were edited after the analysis; the confidences are still those it gave."]
@@ -59,13 +54,13 @@ def _how_sure(adata: AnnData, labels: _slots.Labels, word: str) -> list[str]:
     doubtful = f"No {word} is"
     if n_doubtful:
         share = f"{n_doubtful / len(confidence):.0%}" if 100 * n_doubtful >= len(confidence) else "under 1%"
-        doubtful = f"{plural(n_doubtful, word)} ({share}) {'is' if n_doubtful == 1 else 'are'}"
+        doubtful = f"{plural(n_doubtful, word)}, or {share}, {'is' if n_doubtful == 1 else 'are'}"
     outliers = "There are no outliers."
     if n_outliers:
         outliers = f"{plural(n_outliers, 'outlier')} fitted no {cluster_word(labels)} and went to the nearest one."
     return [
-        f"The mean confidence is {confidence.mean():.2f}, of at most 1.",
-        f"{doubtful} doubtful, with a confidence below {DOUBTFUL}.",
+        f"The mean confidence is {confidence.mean():.2f} on a scale from 0 to 1.",
+        f"{doubtful} doubtful (a confidence below {DOUBTFUL}).",
         outliers,
     ]
 

@@ -11,7 +11,7 @@ from coquorum.core import Overlap
 from ._canvas import Canvas
 from ._docs import plot_docs
 from ._groups import Groups, palette
-from ._marks import color_key, divide, heatmap, name_strip, named_strip, strip
+from ._marks import divide, heatmap, name_strip, named_strip, strip
 from ._text import caption
 
 _MOST_RUNS, _MOST_ITEMS = 200, 5_000
@@ -59,7 +59,6 @@ def agreement(
     sizes.stairs(runs.n_clusters[order], np.arange(len(order) + 1) - 0.5, fill=True, color="#999999")
     sizes.set(xlim=canvas.ax.get_xlim(), ylim=(0, (most := runs.n_clusters[order].max())), yticks=[most])
     name_strip(sizes, "clusters in the run")
-    if not named_strip(canvas, "left", shown, "Method"):
-        color_key(canvas, shown)
+    named_strip(canvas, "left", shown)
     canvas.ax.set_xlabel(caption("run", len(order), runs.n_runs))
     return canvas.finish(canvas.ax, show)

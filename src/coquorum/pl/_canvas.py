@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.transforms import Bbox, ScaledTranslation
 
-from ._text import NORMAL, SMALL, plain
+from ._text import NORMAL, SMALL, inches, plain
 
 _Drawn = TypeVar("_Drawn")
 Side = Literal["top", "left", "right"]
@@ -21,7 +21,7 @@ Side = Literal["top", "left", "right"]
 _DETACHED = ContextVar("detached", default=False)
 _MARGIN, _GAP = 0.08, 0.04
 _BAR_WIDTH, _BAR_HEIGHT, _BAR_LABELS = 0.12, 1.2, 0.65
-_LEGEND_ROWS = 20
+_LEGEND_ROW = 0.16
 
 
 @contextmanager
@@ -47,7 +47,7 @@ class Canvas:
     @property
     def size(self) -> tuple[float, float]:
         """The inches of the main axes."""
-        return self.ax.bbox.width / self.ax.figure.dpi, self.ax.bbox.height / self.ax.figure.dpi
+        return inches(self.ax.bbox, self.ax)
 
     def beside(self, side: Side, thickness: float) -> Axes:
         """Add bare axes along one side, beyond those that are there."""
@@ -79,12 +79,12 @@ class Canvas:
 
     def colorbar(self, image: ScalarMappable, label: str, **style: Any) -> None:
         """Add a key to a colour scale."""
-        height = min(_BAR_HEIGHT, max(self.size[1], 0.7))
-        x, depth = self._room_for_key(_BAR_WIDTH + _BAR_LABELS, height + 0.1)
-        child = self._child(lambda w, h: (w + x + 0.05, h - depth - height, _BAR_WIDTH, height))
+        height = min(_BAR_HEIGHT, max(self.size[1] - 0.16, 0.7))
+        x, depth = self._room_for_key(_BAR_WIDTH + _BAR_LABELS, height + 0.2)
+        child = self._child(lambda w, h: (w + x + 0.05, h - depth - height - 0.08, _BAR_WIDTH, height))
         bar = child.figure.colorbar(image, cax=child, **style)
         bar.set_label(label, size=SMALL)
-        bar.outline.set_linewidth(0.4)  # type: ignore[operator]
+        bar.outline.set_linewidth(0.4)
 
     def legend(self, handles: list[Any], names: list[str], title: str = "") -> None:
         """Add a key to colours or marks."""
@@ -94,7 +94,7 @@ class Canvas:
             [plain(name) for name in names],
             title=plain(title),
             loc="upper left",
-            ncols=-(-len(names) // _LEGEND_ROWS),
+            ncols=-(-len(names) // max(int(self.size[1] / _LEGEND_ROW), 10)),
             alignment="left",
             frameon=False,
             fontsize=SMALL,
@@ -106,7 +106,7 @@ class Canvas:
             columnspacing=1,
         )
         self.ax.add_artist(legend).set_clip_on(False)
-        x, depth = self._room_for_key(*legend.get_window_extent().size / self.ax.figure.dpi)
+        x, depth = self._room_for_key(*inches(legend.get_window_extent(), self.ax))
         shift = ScaledTranslation(x, -depth, self.ax.figure.dpi_scale_trans)
         legend.set_bbox_to_anchor((1, 1), self.ax.transAxes + shift)
 
@@ -173,7 +173,7 @@ def extent(n: int, each: float, least: float = 1.0, most: float = 9.0) -> float:
 
 def _new_figure(width: float, height: float) -> Figure:
     if _DETACHED.get():
-        return Figure((width, height), layout="none")
+        return Figure((width, height))
     import matplotlib.pyplot as plt
 
     return plt.figure(figsize=(width, height), layout="none")

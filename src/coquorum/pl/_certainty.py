@@ -11,7 +11,7 @@ from coquorum import get
 from ._canvas import Canvas, extent
 from ._docs import plot_docs
 from ._groups import Groups, read_result
-from ._marks import color_key, colored, divide, name_rows, named_strip
+from ._marks import colored, divide, name_rows, named_strip
 from ._text import INK, caption, noun
 
 _MOST_POINTS = 3_000
@@ -47,11 +47,11 @@ def confidence(
     labels = read_result(adata, key)
     groups, word = Groups.of(adata, labels), noun(adata, labels.axis)
     values, is_outlier = (labels.column(adata, name).to_numpy() for name in ("confidence", "outlier"))
-    canvas = Canvas(ax, 4, extent(len(groups), 0.4 if len(groups) < 12 else 0.26, least=1.2))
+    canvas = Canvas(ax, 4, extent(len(groups), 0.3 if len(groups) < 15 else 0.22, least=1.5))
     ax, rows, at = canvas.ax, groups.sample(_MOST_POINTS), np.arange(len(groups))
     y = groups.codes[rows] + np.random.default_rng(0).uniform(-0.27, 0.27, len(rows))
-    area, odd = np.clip(4_000 / len(rows), 4, 18), is_outlier[rows].astype(bool)
-    ax.scatter(values[rows[~odd]], y[~odd], area, colored(groups.take(rows[~odd])), lw=0, alpha=0.7, rasterized=True)
+    area, odd = np.clip(4_000 / len(rows), 5, 18), is_outlier[rows].astype(bool)
+    ax.scatter(values[rows[~odd]], y[~odd], area, colored(groups.take(rows[~odd])), lw=0, rasterized=True)
     ax.scatter(values[rows[odd]], y[odd], 14, INK, marker="x", linewidths=0.7)
     members = groups.members()
     low, high = np.transpose([np.quantile(values[rows], [0.25, 0.75]) for rows in members])
@@ -102,7 +102,7 @@ def membership(
     own = means[np.arange(len(means)), bins.codes]
     means[np.arange(len(means)), bins.codes] = 0
     tops = own[:, None] + means.cumsum(axis=1)
-    canvas, edges = Canvas(ax, 6, 2), np.arange(len(means) + 1) - 0.5
+    canvas, edges = Canvas(ax, 5.5, 2.4), np.arange(len(means) + 1) - 0.5
     ax = canvas.ax
     for code, color in enumerate(groups.colors):
         mine = bins.codes == code
@@ -110,8 +110,7 @@ def membership(
         ax.fill_between(edges, np.r_[bottom, 0], np.r_[top, 0], step="post", facecolor=color, linewidth=0)
     word = noun(adata, labels.axis)
     ax.set(xlim=edges[[0, -1]], ylim=(0, 1), xticks=[], ylabel="Membership")
-    ax.set_xlabel(f"{caption(word, groups.total, groups.total)}, by cluster and falling membership")
+    ax.set_xlabel(f"{caption(word, groups.total, groups.total)}, by {groups.title.lower()} and falling membership")
     divide(ax, columns=bins.codes)
-    if not named_strip(canvas, "top", bins, "Cluster"):
-        color_key(canvas, groups, "Cluster")
+    named_strip(canvas, "top", bins)
     return canvas.finish(ax, show)

@@ -12,8 +12,8 @@ from coquorum.core import Array, InputError, dense
 from ._canvas import Canvas, extent
 from ._docs import plot_docs
 from ._groups import Groups
-from ._marks import color_key, divide, heatmap, named_strip, scale_for, write_cells
-from ._text import caption, noun
+from ._marks import divide, heatmap, named_strip, scale_for, write_cells
+from ._text import caption, noun, signed
 from ._values import affordable, items_at, to_show
 
 _MOST_BINS = 300
@@ -57,10 +57,8 @@ def coclusters(
     canvas.colorbar(heatmap(canvas.ax, values, **scale_for(values, tail=0.01)), "Expression")
     divide(canvas.ax, row_bins.codes, column_bins.codes, color="white" if values.min() >= 0 else "#444444")
     word = noun(adata, "obs")
-    if not named_strip(canvas, "left", row_bins, f"{caption(word, len(rows), clusters.total)}, by cluster"):
-        color_key(canvas, clusters, "Cluster")
-    if not named_strip(canvas, "top", column_bins, f"{caption('gene', modules.total, modules.total)}, by module"):
-        color_key(canvas, modules, "Module")
+    named_strip(canvas, "left", row_bins, f"{caption(word, len(rows), clusters.total)}, by cluster")
+    named_strip(canvas, "top", column_bins, f"{caption('gene', modules.total, modules.total)}, by module")
     return canvas.finish(canvas.ax, show)
 
 
@@ -91,16 +89,15 @@ def blocks(adata: AnnData, key: str = "cocluster", *, ax: Axes | None = None, sh
     canvas = Canvas(ax, extent(means.shape[1], 0.55, 1.6, 7), extent(len(means), 0.36, 1.3, 7))
     image = heatmap(canvas.ax, means, **scale_for(means))
     decimals = int(np.clip(2 - np.floor(np.log10(np.nanmax(abs(means)) or 1)), 0, 5))
-    write_cells(image, means, lambda mean: f"{mean:z.{decimals}f}".replace("-", "\N{MINUS SIGN}"))
-    divide(canvas.ax, *map(np.arange, means.shape))
+    write_cells(image, means, lambda mean: signed(mean, decimals))
     canvas.colorbar(image, "Block mean")
-    for side, labels, label in (
-        ("left", obs, f"{noun(adata, 'obs').capitalize()} cluster"),
-        ("top", var, "Gene module"),
-    ):
-        groups = Groups.of(adata, labels)
-        named_strip(canvas, side, replace(groups, codes=np.arange(len(groups))), label)  # type: ignore[arg-type]
+    named_strip(canvas, "left", _one_each(adata, obs), f"{noun(adata, 'obs').capitalize()} cluster")
+    named_strip(canvas, "top", _one_each(adata, var), "Gene module")
     return canvas.finish(canvas.ax, show)
+
+
+def _one_each(adata: AnnData, labels: _slots.Labels) -> Groups:
+    return replace(Groups.of(adata, labels), codes=np.arange(len(labels.categories)))
 
 
 def _confidence(adata: AnnData, labels: _slots.Labels) -> Array:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from coquorum import _slots
 from coquorum.core import Array, Ensemble, InputError, consensus_tree, some
@@ -14,11 +13,10 @@ from ._canvas import Canvas
 from ._cuts import cuts_of
 from ._docs import plot_docs
 from ._groups import Groups, read_result, symbols
-from ._marks import annotation_strip, color_key, heatmap, name_strip, named_strip, strip
-from ._text import INK, LINE, caption, name_ticks, noun
+from ._marks import annotation_strip, heatmap, name_strip, named_strip, strip
+from ._text import INK, LINE, MOST_NAMED, caption, name_ticks, noun
 
 _MOST_ITEMS = 1_000
-_MOST_NAMED = 45
 
 
 @plot_docs
@@ -59,22 +57,22 @@ def consensus_matrix(
     """
     labels = read_result(adata, key)
     groups = Groups.of(adata, labels) if n_clusters is None else _cut(adata, labels, n_clusters)
+    bars = [_slots.column(adata, labels.axis, name) for name in np.atleast_1d(annotations).tolist()]
     rows = groups.sample(_MOST_ITEMS)
     matrix = _runs(adata, labels, rows, n_clusters).coassociation()
     linkage = labels.record["params"].get("method_params", {}).get("linkage", "average")
     order, links = _layout(consensus_tree(matrix, linkage))
-    rows, is_named = rows[order], len(rows) <= _MOST_NAMED
+    rows, is_named = rows[order], len(rows) <= MOST_NAMED
     side = max(4.0, len(rows) * LINE * is_named)
     canvas, shown = Canvas(ax, side, side), groups.take(rows)
     canvas.colorbar(heatmap(canvas.ax, matrix[np.ix_(order, order)], vmin=0, vmax=1), "Consensus", ticks=[0, 0.5, 1])
-    if not named_strip(canvas, "left", shown, "Cluster"):
-        color_key(canvas, shown, "Cluster")
-    name_strip(strip(canvas, "top", shown), "cluster")
-    for name in [annotations] if isinstance(annotations, str) else annotations:
-        annotation_strip(canvas, adata, labels.axis, name, rows)
+    named_strip(canvas, "left", shown)
+    name_strip(strip(canvas, "top", shown), groups.title.lower())
+    for column in bars:
+        annotation_strip(canvas, adata, labels.axis, column, rows)
     tree = canvas.beside("top", 0.6)
-    tree.add_collection(LineCollection(list(links), colors=INK, linewidths=0.7 if is_named else 0.5, clip_on=False))
-    tree.set(xlim=canvas.ax.get_xlim(), ylim=(0, max(links[..., 1].max(initial=0), 0.1)))
+    tree.plot(*links.T, color=INK, linewidth=0.7 if is_named else 0.5, clip_on=False)
+    tree.set(xlim=canvas.ax.get_xlim(), ylim=(0, np.nanmax(links[:, 1], initial=0.1)))
     if is_named:
         name_ticks(canvas.ax.xaxis, symbols(adata, labels.axis)[rows])
     canvas.ax.set_xlabel(caption(noun(adata, labels.axis), len(rows), groups.total))
@@ -101,14 +99,14 @@ def _runs(adata: AnnData, labels: _slots.Labels, rows: Array, k: int | None) -> 
 
 
 def _layout(tree: Array) -> tuple[Array, Array]:
-    """Return the order of a tree's leaves, the larger branch first, and the four corners of each of its links."""
+    """Return the order of a tree's leaves, the larger branch first, and its links as one line broken by NaN."""
     n = len(tree) + 1
     sizes, heights, start = np.r_[np.ones(n), tree[:, 3]], np.r_[np.zeros(n), tree[:, 2]], np.zeros(2 * n - 1)
     merges = [sorted(pair, key=lambda node: -sizes[node]) for pair in tree[:, :2].astype(int)]
     for node, (left, right) in reversed(list(enumerate(merges, n))):
         start[left], start[right] = start[node], start[node] + sizes[left]
-    x, links = start.copy(), np.empty((n - 1, 4, 2))
+    x, links = start.copy(), np.full((n - 1, 5, 2), np.nan)
     for node, (left, right) in enumerate(merges, n):
         x[node] = (x[left] + x[right]) / 2
-        links[node - n] = np.c_[x[[left, left, right, right]], heights[[left, node, node, right]]]
-    return np.argsort(start[:n]), links
+        links[node - n, :4] = np.c_[x[[left, left, right, right]], heights[[left, node, node, right]]]
+    return np.argsort(start[:n]), links.reshape(-1, 2)

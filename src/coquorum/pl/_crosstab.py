@@ -11,7 +11,7 @@ from ._canvas import Canvas, extent
 from ._cuts import shared_counts
 from ._docs import plot_docs
 from ._groups import Groups
-from ._marks import divide, heatmap, write_cells
+from ._marks import heatmap, write_cells
 from ._text import LETTER, name_ticks, noun, plain
 
 _MOST_CLASSES = 1_000
@@ -61,10 +61,9 @@ def crosstab(
     ax = canvas.ax
     image = heatmap(ax, counts / counts.sum(axis=1, keepdims=True), vmin=0, vmax=1)
     write_cells(image, counts, lambda count: f"{count:,.0f}" if count else "")
-    divide(ax, *map(np.arange, counts.shape))
     name_ticks(ax.xaxis, clusters.names)
     name_ticks(ax.yaxis, [classes.names[i] for i in order])
-    ax.set(xlabel="Cluster" if labels.record else plain(labels.key), ylabel=plain(annotation))
+    ax.set(xlabel=plain(clusters.title), ylabel=plain(annotation))
     canvas.colorbar(image, f"Share of the\nrow's {noun(adata, labels.axis)}s", ticks=[0, 0.5, 1])
     return canvas.finish(ax, show)
 

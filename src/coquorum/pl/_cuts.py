@@ -1,7 +1,7 @@
 """The labels at other numbers of clusters, coloured so that a cluster can be followed from one k to the next."""
 
+from collections import Counter
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -32,12 +32,16 @@ def shared_counts(first: Groups, second: Groups) -> Array:
 
 
 def _inheriting(codes: Array, last: Groups) -> Groups:
-    """Hand each colour of ``last`` on to the cluster that took most of its items. The others get new ones."""
+    """Hand each colour of ``last`` on to the cluster that took most of its items. The others get the least used."""
     groups = Groups(last.title, codes.astype(np.intp), [str(code) for code in range(codes.max() + 1)], [])
     shared, heirs = shared_counts(groups, last), dict[int, int]()
     for new, old in np.argwhere(shared)[np.argsort(-shared[shared > 0], kind="stable")]:
         if new not in heirs and old not in heirs.values():
             heirs[new] = old
-    unused = [color for color in PALETTE if color not in last.colors] or PALETTE
-    fresh = (unused[i % len(unused)] for i in count())
-    return replace(groups, colors=[last.colors[heirs[i]] if i in heirs else next(fresh) for i in range(len(groups))])
+    colors = {new: last.colors[old] for new, old in heirs.items()}
+    used = Counter(last.colors)
+    for new in (new for new in range(len(groups)) if new not in heirs):
+        parent = last.colors[shared[new].argmax()]
+        colors[new] = min((color for color in PALETTE if color != parent), key=used.__getitem__)
+        used[colors[new]] += 1
+    return replace(groups, colors=[colors[new] for new in range(len(groups))])

@@ -11,6 +11,8 @@ from scipy import sparse
 from coquorum import _slots
 from coquorum.core import Array, InputError, one_hot
 
+from ._text import cluster_word
+
 # Seven colours of Okabe and Ito. Each further one is the farthest in CIELAB from those before it, under normal vision
 # and under simulated protanopia, deuteranopia and tritanopia (Machado et al. 2009).
 PALETTE = (
@@ -19,8 +21,8 @@ PALETTE = (
     *("#99bbaa", "#662233", "#bbcc55", "#aaaacc", "#eeaa88", "#775544", "#886699", "#1155aa", "#6688dd", "#559922"),
 )
 NO_LABEL = "#e6e6e6"
-# Annotations start here in the palette, so that they are not mistaken for the clusters beside them.
-_ANNOTATION_START = 8
+# Annotations start at one of these in the palette, so that neighbouring bars and the clusters differ in colour.
+_ANNOTATION_STARTS = (8, 13, 18)
 _SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene_name", "feature_name")
 
 
@@ -45,11 +47,13 @@ class Groups:
         categories = column.cat.categories if is_categorical else labels.categories
         colors = list(adata.uns.get(f"{labels.key}_colors", ()))
         if len(colors) < len(categories) or not all(map(is_color_like, colors)):
-            colors = palette(len(categories), 0 if labels.record else _ANNOTATION_START)
+            place = list(_slots.frame(adata, labels.axis)).index(labels.key) % len(_ANNOTATION_STARTS)
+            colors = palette(len(categories), 0 if labels.record else _ANNOTATION_STARTS[place])
             if is_categorical and not adata.is_view:
                 adata.uns[f"{labels.key}_colors"] = colors
         used = [to_hex(colors[i]) for i in categories.get_indexer(labels.categories)]
-        return cls(labels.key, labels.codes.astype(np.intp), [str(name) for name in labels.categories], used)
+        title = cluster_word(labels).capitalize() if labels.record else labels.key
+        return cls(title, labels.codes.astype(np.intp), [str(name) for name in labels.categories], used)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -89,7 +93,7 @@ class Groups:
     def _quota(self, limit: int) -> Array:
         """Share ``limit`` places out by size, with enough for a rare group to be seen."""
         fair = np.round(self.sizes * limit / self.total).astype(int)
-        return np.minimum(self.sizes, np.maximum(fair, max(limit // max(10 * len(self), 60), 2)))
+        return np.minimum(self.sizes, np.maximum(fair, max(limit // max(5 * len(self), 40), 2)))
 
 
 def palette(n: int, start: int = 0) -> list[str]:

@@ -22,10 +22,11 @@ _LABELS = {
     "pac": "Share of ambiguous pairs (PAC)",
     "area": "Area under the CDF",
     "delta_area": "Relative gain in area under the CDF",
+    "agreement": "Agreement with the runs\n(adjusted Rand index)",
     "similarity": "Consensus between the\ntwo closest clusters",
 }
 _LINE, _CHOSEN = PALETTE[0], PALETTE[5]
-_WIDTH, _HEIGHT, _GAP = 2.3, 2.3, 0.75
+_WIDTH, _HEIGHT, _GAP = 2.3, 2.3, 0.85
 
 
 @plot_docs
@@ -84,13 +85,13 @@ def _draw_score(ax: Axes, score: pd.Series, chosen: int) -> None:
     ax.plot(score.index, score.to_numpy(), "o-", color=_LINE, markersize=3.5, linewidth=1.2, clip_on=False)
     if chosen in score.index:
         ax.plot(chosen, score[chosen], "D", color=_CHOSEN, markersize=6, clip_on=False)
-        ax.axvline(chosen, color=_CHOSEN, linewidth=0.7, linestyle=":", zorder=1)
-        above = ax.get_xaxis_transform()
-        ax.text(chosen, 1.02, f"k = {chosen}", transform=above, ha="center", va="bottom", size=SMALL, color=_CHOSEN)
+    ax.axvline(chosen, color=_CHOSEN, linewidth=0.7, linestyle=":", zorder=1)
+    above = ax.get_xaxis_transform()
+    ax.text(chosen, 1.02, f"k = {chosen}", transform=above, ha="center", va="bottom", size=SMALL, color=_CHOSEN)
     if score.min() >= 0:
         ax.set_ylim(bottom=0)
-    ax.set_xlim(score.index.min() - 0.5, score.index.max() + 0.5)
-    ax.xaxis.set_major_locator(MaxNLocator(10 if score.index.max() < 100 else 5, integer=True, min_n_ticks=1))
+    ax.set_xlim(min(score.index.min(), chosen) - 0.5, max(score.index.max(), chosen) + 0.5)
+    ax.xaxis.set_major_locator(MaxNLocator(9 if score.index.max() < 100 else 5, integer=True, min_n_ticks=1))
     name = str(score.name)
     ax.set(xlabel="Number of clusters, k", ylabel=_LABELS.get(name, plain(name.replace("_", " ").capitalize())))
 

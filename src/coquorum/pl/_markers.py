@@ -12,7 +12,7 @@ from coquorum.core import Array
 from ._canvas import Canvas, extent
 from ._docs import plot_docs
 from ._groups import Groups, symbols
-from ._marks import color_key, divide, heatmap, named_strip, strip
+from ._marks import divide, heatmap, named_strip, strip
 from ._text import LINE, caption, name_ticks, noun
 from ._values import columns_at, items_at, places, z_scores
 
@@ -75,9 +75,8 @@ def markers(
     ax.set_xlabel(caption(noun(adata, labels.axis), len(rows), groups.total))
     ax.set_ylabel(f"Marker {noun(adata, across)}s")
     strip(canvas, "right", replace(groups, codes=owners))
-    canvas.colorbar(image, "Expression (z-score)", ticks=[-2, 0, 2])
-    if not named_strip(canvas, "top", bins, "Cluster"):
-        color_key(canvas, groups, "Cluster")
+    canvas.colorbar(image, "Expression (z-score)", ticks=[-2, 0, 2], extend="both")
+    named_strip(canvas, "top", bins)
     return canvas.finish(ax, show)
 
 

@@ -17,7 +17,7 @@ from coquorum.core import Array
 
 from ._canvas import Canvas, Side
 from ._groups import NO_LABEL, Groups
-from ._text import LETTER, LINE, SMALL, name_ticks, plain
+from ._text import LETTER, LINE, SMALL, inches, name_ticks, plain
 
 #: A legend lists up to this many groups, which is as many as there are colours.
 MOST_LISTED = 30
@@ -45,9 +45,10 @@ def scale_for(values: Array, tail: float = 0.0) -> dict[str, Any]:
 
 
 def write_cells(image: AxesImage, numbers: Array, spell: Callable[[Any], str]) -> None:
-    """Write each cell's number into it, if there is room."""
+    """Rule a heatmap as a table, and write each cell's number into it if there is room."""
     ax, texts = image.axes, [[spell(number) for number in row] for row in numbers]
-    width, height = ax.bbox.size / ax.figure.dpi / numbers.shape[::-1]
+    divide(ax, np.arange(numbers.shape[0]), np.arange(numbers.shape[1]))
+    width, height = np.divide(inches(ax.bbox, ax), numbers.shape[::-1])
     if height < LINE or width < LETTER * max(len(text) for row in texts for text in row):
         return
     is_dark = image.to_rgba(np.asarray(image.get_array()))[..., :3] @ [0.3, 0.59, 0.11] < 0.5
@@ -67,15 +68,19 @@ def strip(canvas: Canvas, side: Side, groups: Groups) -> Axes:
     return ax
 
 
-def named_strip(canvas: Canvas, side: Side, groups: Groups, label: str) -> bool:
-    """Add a `strip` with each group's name at its longest stretch. Tell whether all names had room."""
+def named_strip(canvas: Canvas, side: Side, groups: Groups, label: str | None = None) -> None:
+    """Add a `strip` with each group's name at its longest stretch, and a legend if not all names had room."""
     ax = strip(canvas, side, groups)
     axis: Any = ax.xaxis if side == "top" else ax.yaxis
     axis.set_ticks_position(side)
     axis.set_label_position(side)
-    axis.set_label_text(label)
+    axis.set_label_text(label or plain(groups.title))
     codes, centres, lengths = longest_stretches(groups.codes)
-    return name_ticks(axis, [groups.names[code] for code in codes], centres, lengths)
+    # Beside a sliver, a name would be taken for that of its neighbour.
+    wide = lengths >= len(groups.codes) / max(80, 2 * len(groups))
+    all_fit = name_ticks(axis, [groups.names[code] for code in codes[wide]], centres[wide], lengths[wide])
+    if not (all_fit and wide.all()):
+        color_key(canvas, groups)
 
 
 def borders(codes: Array) -> Array:
@@ -111,9 +116,9 @@ def color_key(canvas: Canvas, groups: Groups, title: str | None = None) -> None:
         canvas.legend(patches, [groups.names[i] for i in present], title or groups.title)
 
 
-def annotation_strip(canvas: Canvas, adata: AnnData, axis: str, name: str, rows: Array) -> None:
+def annotation_strip(canvas: Canvas, adata: AnnData, axis: str, column: pd.Series, rows: Array) -> None:
     """Add a strip on top, and its key, for a column of classes or of measurements."""
-    column = _slots.column(adata, axis, name)
+    name = str(column.name)
     if pd.api.types.is_numeric_dtype(column) and column.nunique() > _MOST_NUMBERED_GROUPS:
         ax = canvas.beside("top", _STRIP)
         canvas.colorbar(heatmap(ax, column.to_numpy(float, na_value=np.nan)[None, rows], "viridis"), plain(name))
@@ -133,4 +138,4 @@ def name_rows(ax: Axes, groups: Groups) -> None:
     """Give each group a row, the first on top, with its name and size."""
     ax.set_ylim(len(groups) - 0.5, -0.5)
     name_ticks(ax.yaxis, [f"{name} ({size:,})" for name, size in zip(groups.names, groups.sizes, strict=True)])
-    ax.set_ylabel("Cluster (size)")
+    ax.set_ylabel(f"{plain(groups.title)} (size)")

@@ -1,5 +1,7 @@
 """The profile of each gene module across the samples."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -13,13 +15,13 @@ from coquorum.core import Array, dense
 
 from ._canvas import Canvas
 from ._docs import plot_docs
-from ._groups import NO_LABEL, Groups, symbols
+from ._groups import NO_LABEL, Groups, averager, symbols
 from ._marks import MOST_LISTED, borders, longest_stretches
 from ._text import INK, NORMAL, SMALL, name_ticks, noun, plain, plural
 from ._values import items_at, to_show, z_scores
 
 _MOST_ITEMS, _MOST_POINTS = 10_000, 200
-_HEIGHT, _GAPS = 0.85, (0.2, 0.3)
+_HEIGHT, _GAPS = 1.0, (0.2, 0.3)
 
 
 @plot_docs
@@ -42,7 +44,7 @@ def profiles(
         A result or any label column. Of a co-clustering, it takes the genes.
     groupby
         A column of ``obs``, such as the experiment, to gather the samples by; within a group they keep their order.
-        For a co-clustering the default is its clusters of samples. Past 200 samples, a point is the mean of several.
+        For a co-clustering the default is its clusters of samples. Past 200 samples, the points are means.
     {ax, show}
 
     Returns
@@ -60,40 +62,43 @@ def profiles(
     if labels.axis == "obs" and "partner" in labels.record:
         labels = _slots.read_labels(adata, labels.record["partner"])
     groups, across = Groups.of(adata, labels), _slots.other(labels.axis)
-    groupby, rows = groupby or labels.record.get("partner"), groups.sample(_MOST_ITEMS)
+    rows = groups.sample(_MOST_ITEMS)
     items, source = items_at(adata, to_show(_slots.expression_for(adata, labels), labels), rows)
     read = slice(None) if (mask := source.selected(across)) is None else mask
-    points, sections = _sections(adata, across, groupby, read).binned(_MOST_POINTS)
+    points, sections = _points(_sections(adata, across, groupby or labels.record.get("partner"), read))
     values, members = z_scores(dense(items.values @ points.T)), groups.take(rows).members()
     shown = np.sort(np.argsort(-groups.sizes, kind="stable")[:MOST_LISTED])
-    n_columns = 1 if len(shown) < 4 else 2 if len(shown) <= 12 else 3
-    n_rows = -(-len(shown) // n_columns)
-    canvas = Canvas(ax, (5.0, 7.0, 8.4)[n_columns - 1], max(n_rows * (_HEIGHT + _GAPS[1]) - _GAPS[1], 1.6))
-    panels = canvas.panels(len(shown), n_columns, _GAPS)
+    canvas, panels, n_columns = _grid(ax, len(shown))
     bands = np.array([np.quantile(values[members[code]], [0.1, 0.9], axis=0) for code in shown])
-    for i, (panel, code, band) in enumerate(zip(panels, shown, bands, strict=True)):
+    for panel, code, band in zip(panels, shown, bands, strict=True):
         _draw_profile(panel, values[members[code]].mean(axis=0), band, sections.codes, groups.colors[code])
-        panel.set_ylim(min(bands.min(), -1) * 1.08, max(bands.max(), 1) * 1.08)
+        panel.set(ylim=1.05 * max(abs(bands).max(), 2) * np.array([-1, 1]), yticks=[-2, 0, 2])
         size = plural(groups.sizes[code], noun(adata, labels.axis))
-        panel.set_title(f"{plain(groups.names[code])} ({size})", loc="left", size=SMALL, pad=3)
-        panel.tick_params(labelleft=i % n_columns == 0)
-        if i >= len(shown) - n_columns:
-            _name_points(panel, sections, groupby is not None, symbols(adata, across)[read], points)
-        if i >= (n_rows - 1) * n_columns:
-            panel.set_xlabel(f"{noun(adata, across).capitalize()}s" + (f", by {plain(groupby)}" if groupby else ""))
-    canvas.ax.annotate(
-        "Expression (z-score)",
-        (0, 0.5),
-        (-32, 0),
-        "axes fraction",
-        "offset points",
-        rotation=90,
-        va="center",
-        size=NORMAL,
-    )
+        panel.set_title(f"{plain(groups.title)} {plain(groups.names[code])} ({size})", loc="left", size=SMALL, pad=3)
+    for panel in panels[-n_columns:]:
+        _name_points(panel, sections, symbols(adata, across)[read][points.argmax(axis=1)], noun(adata, across))
     title = f"{len(shown)} largest of {len(groups):,}" if len(shown) < len(groups) else ""
     canvas.legend([Line2D([], [], color=INK), Patch(facecolor="#cccccc")], ["Mean", "Middle 80%"], title)
     return canvas.finish(panels, show)
+
+
+def _grid(ax: Axes | None, n: int) -> tuple[Canvas, list[Axes], int]:
+    """Lay out ``n`` panels that share the label of their scale. Return also the number of columns."""
+    n_columns = 1 if n < 4 else 2 if n <= 12 else 3
+    canvas = Canvas(ax, (5.0, 7.0, 9.0)[n_columns - 1], max(-(-n // n_columns) * (_HEIGHT + _GAPS[1]) - _GAPS[1], 1.6))
+    panels = canvas.panels(n, n_columns, _GAPS)
+    for i, panel in enumerate(panels):
+        panel.tick_params(labelleft=i % n_columns == 0)
+    label = canvas.ax.annotate("Expression (z-score)", (0, 0.5), (-34, 0), "axes fraction", "offset points")
+    label.set(rotation=90, va="center", size=NORMAL)
+    return canvas, panels, n_columns
+
+
+def _points(sections: Groups) -> tuple[sparse.csr_array, Groups]:
+    """Return the matrix that averages samples into the points of a profile, and the section of each point."""
+    if sections.total > _MOST_POINTS and len(sections) > 2:
+        return averager(sections.codes), replace(sections, codes=np.arange(sections.codes.max() + 1))
+    return sections.binned(_MOST_POINTS)
 
 
 def _sections(adata: AnnData, axis: str, groupby: str | None, read: Array | slice) -> Groups:
@@ -105,7 +110,7 @@ def _sections(adata: AnnData, axis: str, groupby: str | None, read: Array | slic
     codes, is_ordered = groups.codes[read], getattr(_slots.column(adata, axis, groupby).dtype, "ordered", False)
     order = np.arange(len(groups)) if labels.record or is_ordered else pd.unique(codes[codes >= 0])
     renumbered = pd.Index(order).get_indexer(codes)
-    return Groups(groupby, renumbered, [groups.names[i] for i in order], [groups.colors[i] for i in order])
+    return Groups(groups.title, renumbered, [groups.names[i] for i in order], [groups.colors[i] for i in order])
 
 
 def _draw_profile(ax: Axes, mean: Array, band: Array, sections: Array, color: str) -> None:
@@ -120,9 +125,10 @@ def _draw_profile(ax: Axes, mean: Array, band: Array, sections: Array, color: st
     ax.set(xlim=(-0.5, len(mean) - 0.5), xticks=[])
 
 
-def _name_points(ax: Axes, sections: Groups, is_grouped: bool, names: pd.Index, points: sparse.csr_array) -> None:
-    if is_grouped:
+def _name_points(ax: Axes, sections: Groups, names: pd.Index, word: str) -> None:
+    if sections.title:
         codes, centres, lengths = longest_stretches(sections.codes)
         name_ticks(ax.xaxis, [sections.names[code] for code in codes], centres, lengths)
     else:
-        name_ticks(ax.xaxis, names[points.argmax(axis=1)])
+        name_ticks(ax.xaxis, names)
+    ax.set_xlabel(f"{word.capitalize()}s" + (f" ({plain(sections.title)})" if sections.title else ""))

@@ -9,10 +9,9 @@ from ._cuts import cuts_of
 from ._docs import plot_docs
 from ._groups import read_result, symbols
 from ._marks import MOST_LISTED, borders, color_key, colored, heatmap
-from ._text import INK, LINE, caption, name_ticks, noun
+from ._text import INK, LINE, MOST_NAMED, caption, cluster_word, name_ticks, noun
 
 _MOST_ITEMS = 2_000
-_WIDTH = 6.0
 
 
 @plot_docs
@@ -45,7 +44,8 @@ def tracking(
     cuts, chosen = cuts_of(adata, labels), int(labels.record["n_clusters"])
     rows = cuts[chosen].sample(_MOST_ITEMS)
     rows = rows[np.lexsort([cut.codes[rows] for cut in reversed(cuts.values())])]
-    canvas = Canvas(ax, _WIDTH, extent(len(cuts), 0.22, least=1.5))
+    is_named = len(rows) <= MOST_NAMED
+    canvas = Canvas(ax, max(4.5, len(rows) * LINE * is_named), extent(len(cuts), 0.2, least=1.5))
     ax, shown = canvas.ax, [cut.take(rows) for cut in cuts.values()]
     heatmap(ax, np.stack([colored(cut) for cut in shown]))
     for row, cut in enumerate(shown):
@@ -54,8 +54,11 @@ def tracking(
     ax.hlines(np.arange(len(cuts) - 1) + 0.5, *ax.get_xlim(), color="white", linewidth=1.5)
     ax.axhspan(*list(cuts).index(chosen) + np.array([-0.5, 0.5]), fill=False, color=INK, zorder=3, clip_on=False)
     name_ticks(ax.yaxis, cuts)
-    if len(rows) * LINE <= _WIDTH:
+    if is_named:
         name_ticks(ax.xaxis, symbols(adata, labels.axis)[rows])
-    ax.set(xlabel=caption(noun(adata, labels.axis), len(rows), cuts[chosen].total), ylabel="Number of clusters, k")
-    color_key(canvas, cuts[chosen], f"Cluster at k = {chosen}")
+    ax.set(
+        xlabel=caption(noun(adata, labels.axis), len(rows), cuts[chosen].total),
+        ylabel=f"Number of {cluster_word(labels)}s, k",
+    )
+    color_key(canvas, cuts[chosen], f"{cuts[chosen].title} at k = {chosen}")
     return canvas.finish(ax, show)

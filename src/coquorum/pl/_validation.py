@@ -85,7 +85,7 @@ def _draw_bars(ax: Axes, scores: pd.Series, better: str | None) -> None:
     ax.barh(np.flatnonzero(is_drawn), values[is_drawn], 0.72, color=np.where(values[is_drawn] == best, _BEST, _REST))
     for row in np.flatnonzero(~is_drawn):
         text = "undefined" if np.isnan(values[row]) else "infinite"
-        ax.text(0.04, row, text, transform=ax.get_yaxis_transform(), va="center", size=SMALL - 1)
+        ax.text(0.04, int(row), text, transform=ax.get_yaxis_transform(), va="center", size=SMALL - 1)
     ax.axvline(0, color=INK, linewidth=0.6)
     ax.set(ylim=(len(values) - 0.4, -0.6), yticks=[])
     ax.xaxis.set_major_locator(MaxNLocator(3))

@@ -1,0 +1,243 @@
+"""The commands, as a user runs them."""
+
+import importlib.metadata
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.metrics import adjusted_rand_score
+
+import coquorum as cq
+from coquorum._cli import main
+
+QUICK = "--method kmeans -k 3 --runs 4"
+
+
+def run(command, exit_code=0):
+    result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def table(name="labels.tsv"):
+    return pd.read_csv(Path("out", name), sep="\t", index_col=0)
+
+
+def files(folder="out"):
+    return {path.name for path in Path(folder).iterdir()}
+
+
+@pytest.fixture(autouse=True)
+def _inputs(blobs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blobs.to_df().T.to_csv("data.csv")
+    blobs.write_h5ad("data.h5ad")
+
+
+@pytest.fixture
+def _no_figures(monkeypatch):
+    """Figures take most of a command's time, and have tests of their own."""
+    from coquorum._report._figures import Figure
+
+    monkeypatch.setattr(Figure, "of", lambda title, caption, draw: Figure(title, caption))
+
+
+quick = pytest.mark.usefixtures("_no_figures")
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "coquorum", "cluster", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Usage: coquorum cluster" in done.stdout
+    assert "click" in done.stderr
+    assert "numpy" not in done.stderr
+
+
+def test_version_and_plugins():
+    assert run("--version").output == f"coquorum {importlib.metadata.version('coquorum')}\n"
+    assert ["kmeans", "coquorum"] in [line.split()[:2] for line in run("plugins").output.splitlines()]
+
+
+def test_from_a_table_to_a_report(blobs):
+    blobs.obs.rename(columns={"label": "CD4/CD8"}).to_csv("samples.csv")
+    output = run("cluster data.csv -o out --annotation samples.csv --threads 1").output
+    assert "Read 90 samples and 12 genes" in output
+    assert "Used the matrix X with no transform." in output
+    assert "90 samples fall into 3 clusters" in output
+    assert files() == {"result.h5ad", "labels.tsv", "markers.tsv", "report.html"}
+    labels, result = table(), ad.read_h5ad("out/result.h5ad")
+    assert [labels.index.name, *labels] == ["name", "cluster", "confidence", "outlier"]
+    assert labels["cluster"].astype(str).tolist() == blobs.obs["label"].tolist() == result.obs["consensus"].tolist()
+    assert set(table("markers.tsv").loc[2, "name"][:4]) == set(blobs.var_names[8:])
+    assert "CD4_CD8" in result.obs
+    page = Path("out/report.html").read_text("utf-8")
+    assert all(color in page for color in result.uns["consensus_colors"])
+    assert "Not drawn" not in page
+
+
+@quick
+def test_the_steps_equal_the_same_calls_in_python(blobs):
+    blobs.X = 2 ** (blobs.X + 5)
+    blobs.X[3, 4] = np.nan
+    blobs.to_df().to_csv("rows.csv")
+    output = run(
+        "cluster rows.csv -o out --samples rows --impute median --transform log --top-genes 8 --center median "
+        "--method hierarchical --metric pearson --linkage average --linkage ward -k 2-4 --runs 6 --seed 7"
+    ).output
+    assert "1 value is missing" in output
+    raw = blobs.X.copy()
+    logged = np.log2(np.where(np.isnan(raw), np.nanmedian(raw, axis=0), raw))
+    blobs.X = logged - np.median(logged, axis=0)
+    kept = np.median(abs(blobs.X), axis=0).argsort().argsort() >= 4
+    grid = {"metric": "pearson", "linkage": ["average", "ward"]}
+    cq.tl.ensemble(blobs, "hierarchical", range(2, 5), n_runs=6, item_fraction=0.8, mask=kept, rng=7, **grid)
+    cq.tl.consensus(blobs, method="monti")
+    result = ad.read_h5ad("out/result.h5ad")
+    np.testing.assert_allclose(result.X, raw)
+    np.testing.assert_allclose(result.layers["coquorum"], blobs.X, atol=1e-6)
+    np.testing.assert_array_equal(result.obsm["consensus_runs"], blobs.obsm["ensemble"])
+    pd.testing.assert_frame_equal(cq.get.k_scores(result), cq.get.k_scores(blobs))
+    assert "Each gene was centred on its median." in Path("out/report.html").read_text("utf-8")
+
+
+@quick
+def test_genes():
+    run(f"cluster data.h5ad -o out --axis genes {QUICK}")
+    assert adjusted_rand_score(table()["cluster"], np.arange(12) // 4) == 1
+    assert "markers.tsv" not in files()
+
+
+@quick
+def test_an_embedding_alone(blobs):
+    ad.AnnData(obs=blobs.obs, var=blobs.var, obsm={"X_pca": blobs.X}).write_h5ad("pca.h5ad")
+    assert "Used the matrix obsm.X_pca" in run("cluster pca.h5ad -o out -k 2-3").output
+    assert files() == {"result.h5ad", "labels.tsv", "report.html"}
+
+
+@quick
+def test_pairs_and_known_labels(blobs):
+    Path("pairs.csv").write_text("First;Second;Link\ncell0;cell89;Must-link\ncell1;cell2;cannot\n")
+    blobs.obs["type"] = ["T"] + ["?"] * 49 + ["B"] + ["?"] * 39
+    blobs.write_h5ad("data.h5ad")
+    output = run(f"cluster data.h5ad -o out {QUICK} --constraints pairs.csv --known type --unlabeled ?").output
+    assert "1 must-link and 1 cannot-link" in output
+    assert "2 of 90 labels, as 'T', 'B'" in output
+    labels = table()
+    assert labels.loc["cell0", "cluster"] == labels.loc["cell89", "cluster"]
+    assert labels.loc["cell1", "cluster"] != labels.loc["cell2", "cluster"]
+    assert labels.loc[["cell10", "cell60"], "annotation"].tolist() == ["T", "B"]
+
+
+@quick
+@pytest.mark.parametrize("steps", ["", "--method bcc --runs 3"])
+def test_cocluster_finds_the_axis_of_each_pair(steps):
+    pairs = "a,b,link,soft\ncell0,cell89,must,\ngene0,gene1,cannot,no\ngene8,cell80,must,\ncell3,cell4,must,yes\n"
+    Path("pairs.csv").write_text(pairs)
+    run(f"cocluster data.csv -o out -k 3 -l 2 --constraints pairs.csv --threads 1 {steps}")
+    assert table("blocks.tsv").shape == (3, 2)
+    assert table().loc[["cell0", "cell89"], "cluster"].nunique() == 1
+    assert table("gene_labels.tsv").loc[["gene0", "gene1"], "cluster"].nunique() == 2
+    stored = ad.read_h5ad("out/result.h5ad").uns["cocluster"]["constraints"]
+    assert set(stored[["a", "axis", "soft"]].itertuples(index=False, name=None)) == {
+        ("cell0", "obs", False),
+        ("gene0", "var", False),
+        ("cell80", "cross", True),
+        ("cell3", "obs", True),
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("-k 5-2", "neither a number"),
+        ("-k 500", "500 clusters of 90"),
+        ("--bogus", "No such option"),
+        ("--linkage ward", "--linkage needs --method"),
+        ("--soft", "--soft needs --constraints or --known"),
+        ("--metric pearson --metric kendall", "needs --method"),
+        ("--use layers.raw", "Unknown matrix"),
+        ("--known lable", "Did you mean 'label'"),
+        ("--method kmens -k 2", "Did you mean 'kmeans'"),
+        ("--method kmeans", "needs -k"),
+        (f"{QUICK} --consensus monty", "Did you mean 'monti'"),
+        (f"{QUICK} --param rng=1", "Unknown parameter"),
+        (f"{QUICK} --param n_init", "NAME=VALUE"),
+        ("--annotation absent.csv", "does not exist"),
+    ],
+)
+def test_a_mistake_gets_one_line(options, message):
+    result = CliRunner().invoke(main, f"cluster data.h5ad -o out {options}".split(), catch_exceptions=False)
+    assert result.exit_code in {1, 2}
+    [line] = result.stderr.splitlines()
+    assert message in line
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("cell0,cell1,must\ncell2,cell3,must\n", "needs a header"),
+        ("a,b,link\ncell0,cell1,maybe\n", "line 2: Unknown link 'maybe'"),
+        ("a,b,link\ncell0,cell1,must\ncell0,gene1,must\n", "line 3: there is no sample named 'gene1'"),
+        ("a,b,link,axis\ncell0,cell1,must,genes\n", "do not lie on the axis"),
+        ("a,b,link\ncell0,cell1,must\ncell1,cell0,cannot\n", "or pass --soft"),
+    ],
+)
+def test_a_bad_table_of_pairs(text, message):
+    Path("pairs.csv").write_text(text)
+    assert message in run("cluster data.h5ad -o out --constraints pairs.csv", 1).stderr
+
+
+@quick
+def test_a_result_is_replaced_only_by_force():
+    Path("out").mkdir()
+    for name in ("blocks.tsv", "notes.txt"):
+        Path("out", name).write_text("old")
+    refused = run(f"cluster data.csv -o out {QUICK}", 1)
+    assert "--force" in refused.stderr
+    assert refused.stdout == ""
+    run(f"cluster data.csv -o out {QUICK} --force")
+    assert files() == {"result.h5ad", "labels.tsv", "markers.tsv", "report.html", "notes.txt"}
+
+
+@quick
+@pytest.mark.parametrize(
+    ("fault", "exit_code", "message"),
+    [(KeyboardInterrupt(), 130, "Interrupted"), (OSError(28, "full"), 1, "No space"), (MemoryError(), 1, "memory")],
+)
+def test_a_fault_at_the_last_file_leaves_nothing(monkeypatch, fault, exit_code, message):
+    def fail(*_):
+        raise fault
+
+    monkeypatch.setattr(ad.AnnData, "write_h5ad", fail)
+    [line] = run(f"cluster data.csv -o out {QUICK}", exit_code).stderr.splitlines()
+    assert message in line
+    assert not Path("out").exists()
+
+
+@quick
+def test_the_demo_leaves_an_earlier_one_alone():
+    Path("coquorum-demo").mkdir()
+    Path("coquorum-demo/report.html").write_text("old")
+    assert "Read 700 cells and 765 genes" in run("demo").output
+    assert Path("coquorum-demo/report.html").read_text() == "old"
+    cells = ad.read_h5ad("coquorum-demo-2/result.h5ad").obs
+    assert adjusted_rand_score(cells["consensus"], cells["bulk_labels"]) > 0.3
+
+
+def test_the_demo_in_a_folder_that_cannot_be_written(monkeypatch, tmp_path):
+    jobs = []
+    monkeypatch.setattr("coquorum._cli._run.run", jobs.append)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    # Not even root can write into a folder that has been removed.
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    run("demo")
+    assert jobs[0].output.parent == tmp_path
