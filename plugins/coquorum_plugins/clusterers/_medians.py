@@ -2,60 +2,82 @@
 
 import numpy as np
 
-from coquorum.core import Array, Items, KMeans, draw, kernel, manhattan, seeding_draws
+from coquorum.core import Array, Items, kernel, manhattan
 
 
-def kmedians(items: Items, n_clusters: int, rng: np.random.Generator, start: Array | None, max_iter: int) -> KMeans:
-    """Alternate between the nearest centre and the median of each cluster, until no item moves."""
-    x = np.asarray(items.embedding)
-    # Sorted once, each feature gives the medians of all clusters in one walk.
-    order = items.cached("feature order", lambda: np.argsort(np.ascontiguousarray(x.T)).astype(np.uint32))
-    centers = x[_plus_plus(x, seeding_draws(n_clusters, rng)) if start is None else start]
-    distances, labels = manhattan(centers, x), np.full(len(x), -1)
-    for _ in range(max_iter):
-        previous, labels = labels, _nearest(distances)
-        if not (moved := labels != previous).any():
-            break
-        centers = _medians(x, order, labels, n_clusters)
-        changed = np.union1d(labels[moved], previous[moved].clip(0))
-        distances[changed] = manhattan(centers[changed], x)
-    return KMeans(labels, centers, float(distances[labels, np.arange(len(x))].sum(dtype=np.float64)))
+class Medians:
+    """The items, with each feature sorted once, so that a median can follow its cluster in a few steps."""
 
+    def __init__(self, items: Items) -> None:
+        self._x = np.asarray(items.embedding)
+        self._order = np.argsort(np.ascontiguousarray(self._x.T)).astype(np.uint32)
+        self._ranks = np.empty(self._x.shape, np.int32)
+        np.put_along_axis(self._ranks, self._order.T, np.arange(len(items))[:, None], axis=0)
+        self.weights, self.point_of = np.ones(len(items)), np.arange(len(items))
 
-def _plus_plus(x: Array, uniform: Array) -> list[int]:
-    seeds: list[int] = []
-    nearest = np.full(len(x), np.inf)
-    for row in uniform:
-        candidates = draw(nearest**2, row) if seeds else draw(np.ones(len(x)), row[:1])
-        costs = np.minimum(manhattan(x[candidates], x), nearest)
-        best = costs.sum(axis=1).argmin()
-        seeds.append(int(candidates[best]))
-        nearest = costs[best]
-    return seeds
+    def costs_from(self, points: Array) -> Array:
+        """Return the distances from some items (down) to all (across)."""
+        return manhattan(self._x[points], self._x)
 
-
-def _nearest(distances: Array) -> Array:
-    """Assign each item, and refill an empty cluster with the farthest item that can be spared."""
-    labels = distances.argmin(axis=0)
-    for empty in np.flatnonzero(np.bincount(labels, minlength=len(distances)) == 0):
-        gaps = distances[labels, np.arange(len(labels))]
-        labels[np.where(np.bincount(labels)[labels] > 1, gaps, -1).argmax()] = empty
-    return np.asarray(labels)
+    def solve(self, seeds: Array, max_iter: int) -> tuple[Array, float]:
+        """Alternate between the nearest centre and the median of each cluster, until no item moves."""
+        centers, at = self._x[seeds], self._ranks[seeds]
+        distances, labels, below = manhattan(centers, self._x), np.full(len(self._x), -1), np.zeros_like(at)
+        for _ in range(max_iter):
+            previous, labels = labels, _nearest(distances)
+            changed = _follow(self._ranks, self._order, previous, labels, at, below)
+            if not changed.any():
+                break
+            features = np.arange(at.shape[1])
+            distances[changed] = manhattan(self._x[self._order[features, at[changed]], features], self._x)
+        return labels, float(distances[labels, np.arange(len(labels))].sum(dtype=np.float64))
 
 
 @kernel
-def _medians(x: Array, order: Array, labels: Array, n_clusters: int) -> Array:
-    """Return the lower median of each cluster in each feature."""
-    half = np.zeros(n_clusters, np.int64)
+def _nearest(distances: Array) -> Array:
+    """Assign each item, and refill an empty cluster with the farthest item that can be spared."""
+    labels, gaps = np.zeros(distances.shape[1], np.int64), distances[0].copy()
+    for c in range(1, len(distances)):
+        for i in range(len(labels)):
+            label, gap, other = labels[i], gaps[i], distances[c, i]
+            labels[i], gaps[i] = c if other < gap else label, min(gap, other)
+    sizes = np.zeros(len(distances), np.int64)
     for label in labels:
-        half[label] += 1
-    half = (half + 1) // 2
-    centers = np.empty((n_clusters, x.shape[1]), x.dtype)
-    for f in range(x.shape[1]):
-        left = half.copy()
-        for i in order[f]:
-            c = np.uint64(labels[i])
-            left[c] -= 1
-            if left[c] == 0:
-                centers[c, f] = x[i, f]
-    return centers
+        sizes[label] += 1
+    for c in range(len(sizes)):
+        if not sizes[c]:
+            farthest, widest = 0, -1.0
+            for i in range(len(labels)):
+                if gaps[i] > widest and sizes[labels[i]] > 1:
+                    farthest, widest = i, gaps[i]
+            sizes[labels[farthest]] -= 1
+            labels[farthest], sizes[c] = c, 1
+    return labels
+
+
+@kernel
+def _follow(ranks: Array, order: Array, previous: Array, labels: Array, at: Array, below: Array) -> Array:
+    """Move ``at``, clusters by features, to the ranks of the lower medians, and tell which clusters have changed.
+
+    ``below`` counts the members up to and including that rank.
+    """
+    sizes, changed = np.zeros(len(at), np.int64), np.zeros(len(at), np.bool_)
+    for i in range(len(labels)):
+        sizes[labels[i]] += 1
+        if labels[i] != previous[i]:
+            for c, step in ((labels[i], 1), (previous[i], -1)):
+                if c >= 0:
+                    changed[c] = True
+                    for f in range(len(order)):
+                        below[c, f] += step * (ranks[i, f] <= at[c, f])
+    for f in range(len(order)):
+        for c in range(len(at)):
+            rank, count, half = at[c, f], below[c, f], (sizes[c] + 1) // 2
+            while count < half:
+                rank += 1
+                count += labels[order[f, rank]] == c
+            while count > half or labels[order[f, rank]] != c:
+                count -= labels[order[f, rank]] == c
+                rank -= 1
+            at[c, f], below[c, f] = rank, count
+    return changed

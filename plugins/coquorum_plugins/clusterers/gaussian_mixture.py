@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coquorum.core import Array, Items, unknown
+from coquorum.core import Array, Items, positive, unknown
 from coquorum.plugin import Clusterer
 
 _COVARIANCES = ("diag", "spherical", "tied", "full")
@@ -27,11 +27,17 @@ def fit(
         raise unknown("covariance_type", covariance_type, _COVARIANCES)
     if n_clusters == 1:
         return np.zeros(len(items), np.int32)
-    seed = int(rng.integers(2**31))
+    x = np.asarray(items.values, dtype=np.float64)
     model = GaussianMixture(
-        n_clusters, covariance_type=covariance_type, n_init=n_init, max_iter=max_iter, random_state=seed
+        n_clusters,
+        covariance_type=covariance_type,
+        # scikit-learn's floor on the variances is absolute, and would drown data in small units.
+        reg_covar=1e-6 * (x[:: len(x) // 1000 + 1].var(axis=0).mean() or 1.0),
+        n_init=positive("n_init", n_init),
+        max_iter=positive("max_iter", max_iter),
+        random_state=int(rng.integers(2**31)),
     )
-    return np.asarray(model.fit_predict(np.asarray(items.values, dtype=np.float64)))
+    return np.asarray(model.fit_predict(x))
 
 
 RECORD = Clusterer("gaussian_mixture", fit, geometries=("euclidean",))

@@ -1,5 +1,7 @@
 """Agglomerative hierarchical clustering."""
 
+from numbers import Real
+
 import numpy as np
 
 from coquorum.core import Array, InputError, Items, cut_tree, linkage_tree
@@ -13,6 +15,8 @@ def fit(items: Items, n_clusters: list[int] | None, *, linkage: str = "average",
     """
     if (n_clusters is None) == (height is None):
         raise InputError("'hierarchical' needs either `n_clusters` or `height`.")
+    if height is not None and not (isinstance(height, Real) and height >= 0):
+        raise InputError(f"`height` must be a number of 0 or more, not {height!r}.")
     # Without resampling, every repetition sees the same items.
     tree = items.cached(("tree", linkage), lambda: linkage_tree(items, linkage))
     if n_clusters is not None:

@@ -108,11 +108,12 @@ def _search(runs: tuple[Array, Array, Array, Array], groups: _Groups, gains: Arr
             for foe in groups.foes[groups.foes_ptr[g] : groups.foes_ptr[g + 1]]:
                 if labels[foe] >= 0:
                     gain[labels[foe]] = -np.inf
-            best, most = own, (gain[own] if own >= 0 else 0.0 if free else -np.inf) + 1e-7
+            # An item without a cluster takes even an empty one, so that others can join it there.
+            best, most = own, gain[own] + 1e-7 if own >= 0 else -1e-7 if free else -np.inf
             for c in range(len(gain)):
                 if gain[c] > most:
                     best, most = c, gain[c]
-            if free and most < 0:
+            if free and most < -1e-8:
                 best = -1
             if inside and best != own:
                 _update(runs, members, gains, own, -1)

@@ -1,7 +1,6 @@
 """Locally weighted evidence accumulation."""
 
 import numpy as np
-from scipy.special import entr
 
 from coquorum.core import Array, Ensemble, InputError
 from coquorum.plugin import ConsensusFunction, Result
@@ -23,6 +22,8 @@ def combine(
 
 
 def _entropies(ensemble: Ensemble) -> Array:
+    from scipy.special import entr
+
     entropies = np.zeros(len(ensemble.run_of))
     for slots, table in ensemble.run_tables():
         seen = ensemble.seen(table)

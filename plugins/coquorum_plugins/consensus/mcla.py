@@ -5,11 +5,13 @@ import numpy as np
 from coquorum.core import MAX_PAIRWISE, Array, Ensemble, InputError, kmeans, truncated_svd, unit_rows
 from coquorum.plugin import ConsensusFunction
 
+from ._votes import winners
+
 
 def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) -> Array:
     """Cluster the base clusters by overlap, and let these meta-clusters compete for items (Strehl and Ghosh 2002).
 
-    The graph of clusters is cut spectrally. A meta-cluster can lose all of its items, which leaves fewer clusters.
+    The graph of clusters is cut spectrally.
     """
     sizes = ensemble.table(np.zeros(len(ensemble), np.int32))[0]
     slots = np.flatnonzero(ensemble.is_cluster & (sizes > 0))
@@ -26,8 +28,7 @@ def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) ->
     meta = kmeans(unit_rows(vectors), n_clusters, rng, weights=weights, n_init=5).labels
     shares = np.zeros((n_clusters, len(sizes)))
     shares[meta, slots] = weights / np.bincount(meta, weights)[meta]
-    association = ensemble.gather(shares)
-    return np.where(association.any(axis=1), association.argmax(axis=1), -1)
+    return winners(ensemble.gather(shares))
 
 
 def _jaccard(ensemble: Ensemble, slots: Array) -> Array:

@@ -1,11 +1,11 @@
 """Relabelling and voting."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from coquorum.core import Array, Ensemble
 from coquorum.plugin import ConsensusFunction
 
+from ._votes import balanced_sample, winners
 from .best import starting_labels
 
 _MOST_ROUNDS = 20
@@ -19,9 +19,7 @@ def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) ->
     The reference is first the best run, and then the last vote, until the matches stay the same. A cluster
     that is left over votes for the one that it overlaps most.
     """
-    rows = np.arange(len(ensemble))
-    if len(rows) > _REFERENCE_ITEMS:
-        rows = rng.choice(rows, _REFERENCE_ITEMS, replace=False)
+    rows = balanced_sample(ensemble, _REFERENCE_ITEMS, rng)[0]
     labels = np.full(len(ensemble), -1)
     labels[rows] = starting_labels(ensemble.subset(rows), n_clusters, rng)
     ballots = None
@@ -29,20 +27,21 @@ def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) ->
         previous, ballots = ballots, _ballots(ensemble, labels)
         if previous is not None and np.array_equal(ballots, previous):
             break
-        votes = ensemble.gather(ballots)
-        labels = votes.argmax(axis=1)
-        labels[votes[np.arange(len(labels)), labels] == 0] = -1
+        labels = winners(ensemble.gather(ballots))
     return labels
 
 
 def _ballots(ensemble: Ensemble, labels: Array) -> Array:
     """Return, clusters by slots, the weight with which each slot votes for each cluster."""
+    from scipy.optimize import linear_sum_assignment
+
     table = ensemble.table(labels)
     choice = table.argmax(axis=0)
     for run in range(ensemble.n_runs):
         slots = np.flatnonzero(ensemble.is_cluster & (ensemble.run_of == run))
         clusters, matched = linear_sum_assignment(table[:, slots], maximize=True)
-        choice[slots[matched]] = clusters
+        overlapping = table[clusters, slots[matched]] > 0
+        choice[slots[matched[overlapping]]] = clusters[overlapping]
     return np.asarray(
         (choice == np.arange(len(table))[:, None]) * ensemble.weights[ensemble.run_of] * ensemble.is_cluster
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coquorum.core import Array, Items, cluster_distances, one_hot
+from coquorum.core import Array, Items, cluster_distances, dense, one_hot, whiten
 from coquorum.plugin import FEATURES, Validator
 
 from ._centroids import centroids
@@ -17,6 +17,8 @@ def score(labels: Array, *, items: Items, normalized: bool = True) -> float:
         return np.nan
     found, sizes = cluster_distances(items, labels), np.bincount(labels)
     n_pairs = len(labels) * (len(labels) - 1.0)
+    if items.metric in {"seuclidean", "mahalanobis"}:  # whose scale comes from the items, and not from the centroids
+        items = Items(whiten(dense(items.values), items.metric))
     between = Items(centroids(items, labels), items.metric).distances
     product = np.sum(between * (one_hot(labels).T @ found.sums)) / n_pairs
     if not normalized:

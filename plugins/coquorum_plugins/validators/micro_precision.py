@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from scipy.optimize import linear_sum_assignment
-
 from coquorum.core import Array, Ensemble, unknown
 from coquorum.plugin import Validator
 
@@ -12,6 +10,8 @@ _MATCHINGS = ("one_to_one", "majority")
 
 def score(labels: Array, *, truth: Array, matching: Literal["one_to_one", "majority"] = "one_to_one") -> float:
     """Share of the items that are right once clusters are matched to known classes."""
+    from scipy.optimize import linear_sum_assignment
+
     if matching not in _MATCHINGS:
         raise unknown("matching", matching, _MATCHINGS)
     table = Ensemble(truth[:, None]).overlap(labels).joint

@@ -114,8 +114,8 @@ def draw_samples(
         raise InputError("Pass either `subsamples` or `item_fraction`, not both.")
     if subsamples is None:
         drawn = [_draw("item_fraction", item_fraction, len(items), rng) for _ in range(positive("n_runs", n_runs))]
-    else:
-        drawn = list(subsamples)
+    elif not (drawn := list(subsamples)):
+        raise InputError("`subsamples` is empty.")
     return [
         Sample(repetition, rows, _draw("feature_fraction", feature_fraction, items.shape[1], rng))
         for repetition, rows in enumerate(drawn)
@@ -179,11 +179,12 @@ def _check_point(items: Items, algorithm: BaseAlgorithm, params: dict[str, Any],
             raise InputError(f"A sparse precomputed matrix is a neighbour graph, which {algorithm.name!r} cannot use.")
         raise InputError(f"{algorithm.name!r} does not work under the metric {params['metric']!r}.")
     if algorithm.nonnegative and items.cached("least", items.values.min) < 0:
-        raise InputError(f"{algorithm.name!r} needs values of 0 or more, and the data has negative ones.")
+        hint = " 'bcc' takes them." if isinstance(algorithm, CoClusterer) else ""
+        raise InputError(f"{algorithm.name!r} needs values of 0 or more, and the data has negative ones.{hint}")
     for k in (k for k in params["n_clusters"] if k is not None):
         check_k(per_axis(k)[0], len(items))
         check_k(per_axis(k)[0], min(len(items if s.rows is None else s.rows) for s in samples), "items in a subsample")
         if isinstance(k, tuple):
             check_k(k[1], min(items.shape[1] if s.features is None else len(s.features) for s in samples), "columns")
-        else:
-            check_distinct(k, items)
+            check_distinct(k[1], items.T, "columns")
+        check_distinct(per_axis(k)[0], items)

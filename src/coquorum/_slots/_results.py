@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import Data, Runs, label_dtype
+from coquorum._engine import Data, Runs, label_dtype, take
 from coquorum.core import Array, Ensemble, InputError, Items, MetricLike, some, unknown
 
 from ._entries import digest
@@ -74,7 +74,10 @@ def read_labels(adata: AnnData, key: str, axis: str | None = None) -> Labels:
         key = f"{key}_var"
     record = load(adata, key) if key in ours and axis in {None, adata.uns[key]["axis"]} else {}
     found = checked_axis(record.get("axis") or axis or _axis_of(adata, key))
-    values = column(adata, found, key).astype("category").cat.remove_unused_categories()
+    values = column(adata, found, key).astype("category")
+    # pandas sorts all the codes to find the unused ones, which is slow.
+    if not np.bincount(values.cat.codes.to_numpy() + np.intp(1), minlength=len(values.cat.categories) + 1)[1:].all():
+        values = values.cat.remove_unused_categories()
     return Labels(key, found, values.cat.codes.to_numpy(), values.cat.categories, record)
 
 
@@ -92,7 +95,10 @@ def read_ensemble(adata: AnnData, ensemble: str | Sequence[str], axis: str | Non
         raise InputError(f"The ensemble {key!r} lies on {record['axis']}, and not on {axis}.")
     names = [key, record["partner"]] if "partner" in record and axis is None and source.axis == "obs" else [key]
     columns = _stored_axis(adata, names[1], source) if len(names) == 2 else None
-    runs = Runs(_stored_axis(adata, key, source, columns), record["runs"])
+    coordinates = getattr(adata, f"{source.axis}m").get(f"{key}_coordinates")
+    if coordinates is not None:
+        coordinates = np.asarray(take(coordinates, source.selected(source.axis), None))
+    runs = Runs(_stored_axis(adata, key, source, columns), record["runs"], coordinates)
     return StoredEnsemble(runs, source, [(name, load(adata, name)["id"]) for name in names], bool(record["has_data"]))
 
 
@@ -145,11 +151,14 @@ def expression_for(adata: AnnData, labels: Labels, use: Use = None) -> Source:
         if use is not None:
             raise InputError(f"This needs genes, which use={source.use!r} lacks. Pass 'X' or a layer.")
         return Source(labels.axis, transform="auto").narrowed(labels.axis, labels.labelled)
-    # A co-clustering takes counts as they are, and has its own way to scale them.
+    whole = Source(labels.axis, source.use, transform=source.transform).narrowed(labels.axis, labels.labelled)
+    return with_transform_of(labels, whole)
+
+
+def with_transform_of(labels: Labels, source: Source) -> Source:
+    """Scale counts that a co-clustering took as they are, since it has its own way to scale them."""
     counts = labels.record.get("params", {}).get("method_params", {}).get("counts")
-    return Source(labels.axis, source.use, transform="counts" if counts else source.transform).narrowed(
-        labels.axis, labels.labelled
-    )
+    return replace(source, transform="counts") if counts else source
 
 
 def data_of(adata: AnnData, source: Source | None) -> Data:

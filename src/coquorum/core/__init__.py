@@ -1,23 +1,26 @@
 """The data types and shared numerics that the engine and the plugins stand on."""
 
-from ._arrays import MAX_PAIRWISE, Array, Matrix, by_size, check_pairwise, dense, one_hot, row_blocks, unit_rows
+from ._arrays import MAX_DENSE, MAX_PAIRWISE, Array, Matrix, by_size, check_pairwise, dense, one_hot, row_blocks, unit_rows
+from ._checks import positive
 from ._constraints import Constraints, resolve, resolve_cross
 from ._ensemble import NOISE, UNSEEN, Ensemble
 from ._errors import InputError, some, unknown
 from ._items import Items
 from ._kernel import kernel
-from ._kmeans import KMeans, draw, kmeans, seeding_draws
+from ._kmeans import KMeans, kmeans
 from ._linalg import ShiftedRows, centered, principal_axes, truncated_svd
 from ._links import SOFT_PENALTY, Links
-from ._metrics import Geometry, MetricLike, find_metric, manhattan
+from ._metrics import Geometry, MetricLike, find_metric, manhattan, whiten
 from ._names import positions
 from ._neighbors import NeighborIndex, nearest
 from ._overlap import Overlap
+from ._seeding import plus_plus
 from ._separation import ClusterDistances, cluster_distances
 from ._trees import LINKAGES, consensus_tree, cut_tree, linkage_tree
 
 __all__ = [
     "LINKAGES",
+    "MAX_DENSE",
     "MAX_PAIRWISE",
     "NOISE",
     "SOFT_PENALTY",
@@ -43,7 +46,6 @@ __all__ = [
     "consensus_tree",
     "cut_tree",
     "dense",
-    "draw",
     "find_metric",
     "kernel",
     "kmeans",
@@ -51,14 +53,16 @@ __all__ = [
     "manhattan",
     "nearest",
     "one_hot",
+    "plus_plus",
     "positions",
+    "positive",
     "principal_axes",
     "resolve",
     "resolve_cross",
     "row_blocks",
-    "seeding_draws",
     "some",
     "truncated_svd",
     "unit_rows",
     "unknown",
+    "whiten",
 ]

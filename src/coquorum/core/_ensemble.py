@@ -156,21 +156,19 @@ class Ensemble:
         A pair that no run saw is NaN. This is the one n x n matrix here, and takes up to `MAX_PAIRWISE` items.
         """
         check_pairwise(len(self), "The consensus matrix", "the membership table, or a subset of the items")
-        # With equal weights the sums are whole numbers, exact in 32 bits.
-        weights = self.weights / self.weights.max()
-        dtype = np.float32 if (weights == 1).all() else np.float64
-        joined = np.zeros((len(self), len(self.run_of)), dtype)
-        np.put_along_axis(joined, self.slots, np.sqrt(weights).astype(dtype), axis=1)
-        joined, seen = joined[:, self.is_cluster], (self.labels != UNSEEN) * np.sqrt(weights).astype(dtype)
-        with np.errstate(invalid="ignore"):
-            shares = np.divide(joined @ joined.T, seen @ seen.T, dtype=np.float64)
-        np.fill_diagonal(shares, 1)
-        return np.asarray(np.minimum(shares, 1, out=shares))
+        # Equal weights are counted in whole numbers, which is exact and quick.
+        equal = (self.weights == self.weights[0]).all() and self.n_runs < 2**15
+        weights = np.ones(self.n_runs, np.int16) if equal else self.weights
+        by_run = self.labels.T.astype(np.int16 if self.labels.max(initial=0) < 2**15 else np.int32, order="C")
+        return _shares(by_run, weights, np.empty((2, len(self)), weights.dtype), np.empty((len(self), len(self))))
 
     def overlap(self, labels: Array, first_run: int = 0) -> Overlap:
         """Compare ``labels`` with every run, on the items that both have."""
+        n_clusters = int(labels.max(initial=UNSEEN)) + 1
+        if labels.min(initial=0) == NOISE:
+            labels = np.where(labels == NOISE, n_clusters, labels.astype(np.int32))
         table = self.table(labels, first_run)
-        return Overlap(table * self.is_cluster, self.seen(table), self._starts)
+        return Overlap(table * self.is_cluster, self.seen(table), self._starts, n_clusters)
 
     def between_runs(self, measure: Callable[[Overlap], Array]) -> Array:
         """Return a symmetric ``measure``, such as `Overlap.kappa`, for all pairs of runs."""
@@ -187,6 +185,27 @@ def _count(slots: Array, labels: Array, table: Array, first_run: int) -> Array:
             for slot in slots[i, first_run:]:
                 counts[slot] += 1
     return table
+
+
+@kernel
+def _shares(by_run: Array, weights: Array, counts: Array, out: Array) -> Array:
+    joined, seen = counts[0], counts[1]
+    for i in range(len(out)):
+        joined[:i], seen[:i] = 0, 0
+        for run in range(len(by_run)):
+            labels, own, weight = by_run[run], by_run[run, i], weights[run]
+            if own != UNSEEN:
+                for j in range(i):
+                    joined[j] += weight * ((labels[j] == own) & (own >= 0))
+                    seen[j] += weight * (labels[j] != UNSEEN)
+        for j in range(i):
+            out[i, j] = joined[j] / seen[j]
+        out[i, i] = 1
+    for start in range(0, len(out), 32):  # mirror a few rows at a time, so that they stay in the cache
+        for j in range(min(start + 32, len(out))):
+            for i in range(max(start, j + 1), min(start + 32, len(out))):
+                out[j, i] = out[i, j]
+    return out
 
 
 @kernel

@@ -232,9 +232,7 @@ class Items:
             return np.arange(len(self))
         probe = np.random.default_rng(0).random(self.shape[1])
         sums = _row_products(self.values, probe) if isinstance(self.values, np.ndarray) else self.values @ probe
-        codes = pd.factorize(sums)[0]
-        # Codes count up in order of first appearance.
-        return np.asarray(np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes])
+        return _first_alike(sums)
 
 
 class _Subset(Items):
@@ -277,6 +275,14 @@ class _Subset(Items):
 
     def _embed(self) -> Array | ShiftedRows:
         return self._whole.embedding[self._rows]
+
+    def _find_twins(self) -> Array:
+        return _first_alike(self._whole.twins[self._rows])
+
+
+def _first_alike(keys: Array) -> Array:
+    codes = pd.factorize(keys)[0]  # which count up in order of first appearance
+    return np.asarray(np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes])
 
 
 def _flip(matrix: Matrix) -> Any:

@@ -1,6 +1,11 @@
-"""k-means on dense or sparse rows, in the three geometries whose centres are sums of rows."""
+"""k-means on dense or sparse rows, in the three geometries whose centres are sums of rows.
 
-from typing import NamedTuple
+The kernels get their work space from Python and call few NumPy functions, since each would add to the time
+that the very first call spends compiling.
+"""
+
+import math
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -8,9 +13,13 @@ from ._arrays import Array
 from ._kernel import kernel
 from ._linalg import ShiftedRows
 from ._metrics import Geometry
+from ._seeding import plus_plus
 
 # Rows per matrix product: enough for BLAS to be efficient, few enough to stay in the cache.
 _BLOCK = 128
+
+#: ``indptr``, ``indices``, ``data`` and ``shift``. It is ``None`` for dense rows, and numba then drops its branches.
+_Sparse: TypeAlias = tuple[Array, Array, Array, Array] | None
 
 
 class KMeans(NamedTuple):
@@ -20,17 +29,6 @@ class KMeans(NamedTuple):
     centers: Array
     #: The weighted sum of squared distances from the rows to their centres.
     cost: float
-
-
-class _Rows(NamedTuple):
-    """Dense or sparse rows as one type, so that each kernel is compiled once. The unused part is empty."""
-
-    values: Array
-    indptr: Array
-    indices: Array
-    data: Array
-    shift: Array
-    squares: Array
 
 
 def kmeans(
@@ -55,180 +53,179 @@ def kmeans(
     >>> kmeans(np.array([[0.0], [1.0], [9.0]]), 2, np.random.default_rng(0)).cost
     0.5
     """
-    rows, axial = _as_rows(points), geometry == "axial"
+    rows = _Rows(points, geometry)
     weights = np.ones(points.shape[0]) if weights is None else np.array(weights, dtype=np.float64)
-    solutions = []
-    for _ in range(n_init):
-        if start is None:
-            seeds = _plus_plus(rows, weights, seeding_draws(n_clusters, rng), axial)
+    starts = (plus_plus(rows.costs_from, weights, n_clusters, rng) if start is None else start for _ in range(n_init))
+    return min((_solve(rows, weights, seeds, int(max_iter)) for seeds in starts), key=lambda solution: solution.cost)
+
+
+class _Rows:
+    """Dense or sparse points in 32 bits, in the form that the kernels take."""
+
+    def __init__(self, points: Array | ShiftedRows, geometry: Geometry) -> None:
+        self.points, self.unit, self.axial = points, geometry != "euclidean", geometry == "axial"
+        self.everything, self.block = np.arange(points.shape[0]), np.empty((_BLOCK, points.shape[1]), np.float32)
+        self.sparse: _Sparse = None
+        if isinstance(points, np.ndarray):
+            self.values = np.require(points, np.float32, ["C", "W"])
+            self.squares = np.vecdot(self.values, self.values)
         else:
-            seeds = np.array(start, dtype=np.int64)
-        solutions.append(KMeans(*_lloyd(rows, weights, seeds, geometry != "euclidean", axial, max_iter)))
-    return min(solutions, key=lambda solution: solution.cost)
+            x, shift = points.matrix, points.shift
+            self.values, self.sparse = np.empty((0, 0), np.float32), (x.indptr, x.indices, x.data, shift)
+            self.squares = x.power(2).sum(axis=1) - 2 * shift * x.sum(axis=1) + x.shape[1] * shift**2
+
+    def take(self, which: Array) -> Array:
+        if isinstance(self.points, np.ndarray):
+            return self.values[which]
+        return self.points.matrix[which].toarray() - self.points.shift[which, None]
+
+    def costs_from(self, which: Array) -> Array:
+        """Return the squared distances from the chosen rows (down) to all rows (across)."""
+        dots = _products(self.values, self.sparse, self.everything, self.take(which), self.block)
+        return _to_costs(dots, self.squares, which, self.axial)
 
 
-def seeding_draws(n_clusters: int, rng: np.random.Generator) -> Array:
-    """Return uniform numbers for greedy k-means++: a row per centre, a column per candidate."""
-    return rng.random((n_clusters, 2 + int(np.log(n_clusters))))
-
-
-@kernel
-def draw(mass: Array, uniform: Array) -> Array:
-    """Pick a position for each uniform number, with chances in proportion to ``mass``."""
-    total = mass.sum()
-    picks = np.empty(len(uniform), np.int64)
-    for t in range(len(uniform)):
-        pick, left = 0, uniform[t] * total - mass[0]
-        while left >= 0 and pick < len(mass) - 1:
-            pick += 1
-            left -= mass[pick]
-        picks[t] = pick
-    return picks
-
-
-def _as_rows(points: Array | ShiftedRows) -> _Rows:
-    if isinstance(points, np.ndarray):
-        values = np.require(points, np.float32, ["C", "W"])
-        none = np.empty(0, np.float32)
-        return _Rows(values, np.empty(0, np.int64), np.empty(0, np.int32), none, none, np.vecdot(values, values))
-    x, shift = points.matrix, points.shift
-    squares = x.power(2).sum(axis=1) - 2 * shift * x.sum(axis=1) + x.shape[1] * shift**2
-    indptr, indices = x.indptr.astype(np.int64), x.indices.astype(np.int32, copy=False)
-    return _Rows(np.empty((0, x.shape[1]), np.float32), indptr, indices, x.data, shift, squares)
+def _solve(rows: _Rows, weights: Array, seeds: Array, max_iter: int) -> KMeans:
+    centers = rows.take(seeds)
+    n, (k, p) = len(weights), centers.shape
+    labels, sums, mass = np.full(n, -1, np.int32), np.zeros((k, p)), np.zeros(k)
+    per_row = (rows.squares, weights, labels, np.ones(n), np.zeros(n), np.zeros(n), rows.everything.copy())
+    per_cluster = (centers, rows.squares[seeds], sums, mass, np.zeros(k, np.int64), np.zeros(k))
+    size = _BLOCK if rows.sparse is None else _BLOCK * _BLOCK
+    per_block = (rows.block, np.empty(size, np.int32), np.empty((2, size), np.float32))
+    _lloyd(rows.values, rows.sparse, per_row, per_cluster, per_block, rows.unit, rows.axial, max_iter)
+    sizes = np.vecdot(sums, sums)
+    explained = 2 * np.sqrt(sizes) - mass if rows.unit else sizes / np.where(mass > 0, mass, np.inf)
+    return KMeans(labels, centers, max(float(weights @ rows.squares - explained.sum()), 0.0))
 
 
 @kernel
-def _add_row(rows: _Rows, i: int, weight: float, total: Array) -> None:
-    if len(rows.values):
+def _add_row(values: Array, sparse: _Sparse, i: int, weight: float, total: Array) -> None:
+    if sparse is None:
         for f in range(len(total)):
-            total[f] += weight * rows.values[i, f]
+            total[f] += weight * values[i, f]
     else:
-        for entry in range(rows.indptr[i], rows.indptr[i + 1]):
-            total[rows.indices[entry]] += weight * rows.data[entry]
-        if rows.shift[i]:
+        indptr, indices, data, shift = sparse
+        for entry in range(indptr[i], indptr[i + 1]):
+            total[indices[entry]] += weight * data[entry]
+        if shift[i]:
             for f in range(len(total)):
-                total[f] -= weight * rows.shift[i]
+                total[f] -= weight * shift[i]
 
 
 @kernel
-def _take(rows: _Rows, which: Array) -> Array:
-    out = np.zeros((len(which), rows.values.shape[1]), np.float32)
-    for a in range(len(which)):
-        _add_row(rows, which[a], np.float32(1), out[a])  # type: ignore[arg-type]
-    return out
-
-
-@kernel
-def _dots(rows: _Rows, which: Array, centers: Array) -> Array:
-    """Return the inner products of the centres (down) with the chosen rows (across), in rising order."""
-    if len(rows.values):
-        unbroken = which[-1] - which[0] == len(which) - 1
-        block = rows.values[which[0] : which[-1] + 1] if unbroken else _take(rows, which)
-        return np.dot(centers, block.T)
+def _products(values: Array, sparse: _Sparse, which: Array, centers: Array, block: Array) -> Array:
+    """Return the inner products of the centres (down) with the chosen rows (across), which come in rising order."""
+    if sparse is None:
+        if which[-1] - which[0] == len(which) - 1:
+            return np.dot(centers, values[which[0] : which[-1] + 1].T)
+        for a in range(len(which)):
+            for f in range(block.shape[1]):
+                block[a, f] = values[which[a], f]
+        return np.dot(centers, block[: len(which)].T)
+    indptr, indices, data, shift = sparse
     out = np.empty((len(centers), len(which)), np.float32)
     for c in range(len(centers)):
-        level = centers[c].sum()
+        level = np.float32(0)
+        for f in range(centers.shape[1]):
+            level += centers[c, f]
         for a, i in enumerate(which):
-            total = -rows.shift[i] * level
-            for entry in range(rows.indptr[i], rows.indptr[i + 1]):
-                total += rows.data[entry] * centers[c, rows.indices[entry]]
+            total = -shift[i] * level
+            for entry in range(indptr[i], indptr[i + 1]):
+                total += data[entry] * centers[c, np.uint32(indices[entry])]
             out[c, a] = total
     return out
 
 
 @kernel
-def _plus_plus(rows: _Rows, weights: Array, uniform: Array, axial: bool) -> Array:
-    n = len(weights)
-    seeds, everything, mass = np.empty(len(uniform), np.int64), np.arange(n), weights.copy()
-    nearest = np.full(n, np.inf, np.float32)
-    for c in range(len(seeds)):
-        candidates = draw(mass, uniform[c] if c else uniform[c, :1])
-        costs = _dots(rows, everything, _take(rows, candidates))
-        best, lowest = 0, np.inf
-        for t, candidate in enumerate(candidates):
-            total = 0.0
-            for i in range(n):
-                dot = abs(costs[t, i]) if axial else costs[t, i]
-                cost = rows.squares[i] + rows.squares[candidate] - dot - dot
-                costs[t, i] = min(max(cost, np.float32(0)), nearest[i])
-                total += weights[i] * costs[t, i]
-            if total < lowest:
-                best, lowest = t, total
-        seeds[c], nearest = candidates[best], costs[best]
-        for i in range(n):
-            mass[i] = weights[i] * nearest[i]
-    return seeds
+def _to_costs(dots: Array, squares: Array, which: Array, axial: bool) -> Array:
+    for a in range(len(which)):
+        own = squares[which[a]]
+        for i in range(len(squares)):
+            dot = abs(dots[a, i]) if axial else dots[a, i]
+            dots[a, i] = abs(own + squares[i] - dot - dot)  # rounding can leave it just below 0
+    return dots
 
 
 @kernel
-def _two_nearest(dots: Array, lengths: Array, axial: bool) -> tuple[Array, Array, Array]:
-    """Return each row's nearest centre, and its two least squared distances less its own squared length."""
-    n = dots.shape[1]
-    nearest, first, second = (np.zeros(n, np.int32), np.full(n, np.inf, np.float32), np.full(n, np.inf, np.float32))
+def _two_nearest(dots: Array, lengths: Array, axial: bool, nearest: Array, least: Array) -> None:
+    """Find each row's nearest centre, and its two least squared distances less its own squared length."""
+    first, second = least[0], least[1]
+    for a in range(dots.shape[1]):
+        nearest[a], first[a], second[a] = 0, np.inf, np.inf
     for c in range(len(lengths)):
-        for a in range(n):
-            dot = abs(dots[c, a]) if axial else dots[c, a]
-            cost = lengths[c] - dot - dot
-            nearest[a] = c if cost < first[a] else nearest[a]
-            second[a] = min(second[a], max(cost, first[a]))
-            first[a] = min(cost, first[a])
-    return nearest, first, second
+        length = lengths[c]
+        for a in range(dots.shape[1]):
+            dot, best, low, next_low = abs(dots[c, a]) if axial else dots[c, a], nearest[a], first[a], second[a]
+            cost = length - dot - dot
+            nearest[a] = np.int32(c) if cost < low else best
+            first[a], second[a] = min(cost, low), min(next_low, max(cost, low))
 
 
 @kernel
-def _move_centers(centers: Array, sums: Array, mass: Array, unit: bool) -> tuple[Array, Array]:
-    """Set the centres from their sums; return their squared lengths and how far each moved."""
-    lengths, moved = np.zeros(len(centers), np.float32), np.zeros(len(centers))
+def _move_centers(centers: Array, lengths: Array, sums: Array, mass: Array, unit: bool, moved: Array) -> float:
+    """Set the centres from their sums, with their squared lengths and how far each moved; return the longest move."""
+    longest = 0.0
     for c in range(len(centers)):
-        size = np.sqrt(np.dot(sums[c], sums[c])) if unit else mass[c]
-        scale, length, step = 1 / size if size > 0 else 0.0, 0.0, 0.0
+        square = step = 0.0
+        for f in range(centers.shape[1]):
+            square += sums[c, f] * sums[c, f]
+        size = math.sqrt(square) if unit else mass[c]
+        scale = 1 / size if size > 0 else 0.0
         for f in range(centers.shape[1]):
             before, centers[c, f] = centers[c, f], sums[c, f] * scale
-            length, step = length + centers[c, f] ** 2, step + (centers[c, f] - before) ** 2
-        lengths[c], moved[c] = 1 if unit else length, np.sqrt(step)
-    return lengths, moved
+            step += (centers[c, f] - before) * (centers[c, f] - before)
+        lengths[c], moved[c] = 1 if unit else square * scale * scale, math.sqrt(step)
+        longest = moved[c] if moved[c] > longest else longest
+    return longest
 
 
 @kernel
 def _lloyd(
-    rows: _Rows, weights: Array, seeds: Array, unit: bool, axial: bool, max_iter: int
-) -> tuple[Array, Array, float]:
-    """Alternate assignment and centres. A row is compared again only once the centres have moved far
-    enough to use up the margin between its two nearest (Hamerly 2010)."""  # noqa: D205, D209
-    n, k = len(weights), len(seeds)
-    centers = _take(rows, seeds)
-    sums, mass, counts = np.zeros(centers.shape), np.zeros(k), np.zeros(k, np.int64)
-    labels, sign, margin, gap = np.full(n, -1, np.int32), np.ones(n), np.zeros(n), np.zeros(n)
-    lengths = np.empty(k, np.float32)
-    for c in range(k):
-        lengths[c] = rows.squares[seeds[c]]
-    doubtful, n_doubtful = np.arange(n), n
+    values: Array,
+    sparse: _Sparse,
+    per_row: tuple[Array, ...],
+    per_cluster: tuple[Array, ...],
+    per_block: tuple[Array, ...],
+    unit: bool,
+    axial: bool,
+    max_iter: int,
+) -> None:
+    """Alternate assignment and centres.
+
+    A row is compared again only once the centres have moved far enough to use up the margin between its two
+    nearest (Hamerly 2010).
+    """
+    squares, weights, labels, sign, margin, gap, doubtful = per_row
+    centers, lengths, sums, mass, counts, moved = per_cluster
+    block, nearest, least = per_block
+    n = n_doubtful = len(labels)
 
     def move(i: int, c: int, side: float) -> None:
         if labels[i] >= 0:
-            _add_row(rows, i, -sign[i] * weights[i], sums[labels[i]])
+            _add_row(values, sparse, i, -sign[i] * weights[i], sums[labels[i]])
             mass[labels[i]] -= weights[i]
             counts[labels[i]] -= 1
-        _add_row(rows, i, side * weights[i], sums[c])
+        _add_row(values, sparse, i, side * weights[i], sums[c])
         mass[c] += weights[i]
         counts[c] += 1
         labels[i], sign[i] = c, side
 
     for _ in range(max_iter):
-        changes = 0
-        step = _BLOCK if len(rows.values) else _BLOCK * _BLOCK
-        for start in range(0, n_doubtful, step):
-            block = doubtful[start : min(start + step, n_doubtful)]
-            dots = _dots(rows, block, centers)
-            nearest, first, second = _two_nearest(dots, lengths, axial)
-            for a, i in enumerate(block):
-                gap[i] = np.sqrt(max(first[a] + rows.squares[i], 0))
-                margin[i] = np.sqrt(max(second[a] + rows.squares[i], 0)) - gap[i]
-                side = -1.0 if axial and dots[nearest[a], a] < 0 else 1.0
-                if (nearest[a] != labels[i] and (margin[i] > 0 or labels[i] < 0)) or side != sign[i]:
-                    move(i, nearest[a], side)
-                    changes += 1
-        for c in range(k):
+        changed = False
+        for start in range(0, n_doubtful, len(nearest)):
+            which = doubtful[:n_doubtful][start : start + len(nearest)]
+            dots = _products(values, sparse, which, centers, block)
+            _two_nearest(dots, lengths, axial, nearest, least)
+            for a in range(len(which)):
+                i, c = which[a], nearest[a]
+                gap[i] = math.sqrt(abs(least[0, a] + squares[i]))
+                margin[i] = math.sqrt(abs(least[1, a] + squares[i])) - gap[i]
+                side = -1.0 if axial and dots[c, a] < 0 else 1.0
+                if (c != labels[i] and (margin[i] > 0 or labels[i] < 0)) or side != sign[i]:
+                    move(i, c, side)
+                    changed = True
+        for c in range(len(counts)):
             if not counts[c]:
                 farthest, widest = 0, -1.0
                 for i in range(n):
@@ -236,18 +233,10 @@ def _lloyd(
                         farthest, widest = i, gap[i]
                 move(farthest, c, 1.0)
                 margin[farthest] = 0
-        lengths, moved = _move_centers(centers, sums, mass, unit)
-        if not changes:
+        n_doubtful, longest = 0, _move_centers(centers, lengths, sums, mass, unit, moved)
+        if not changed:
             break
-        n_doubtful, longest = 0, moved.max()
         for i in range(n):
             margin[i] -= moved[labels[i]] + longest
             doubtful[n_doubtful] = i
-            n_doubtful += axial or margin[i] <= 0  # a margin says nothing of a change of sign
-    cost = 0.0
-    for i in range(n):
-        cost += weights[i] * rows.squares[i]
-    for c in range(k):
-        size = np.dot(sums[c], sums[c])
-        cost -= 2 * np.sqrt(size) - mass[c] if unit else size / mass[c]
-    return labels, centers, max(cost, 0.0)
+            n_doubtful += axial | (margin[i] <= 0)  # a margin says nothing of a change of sign

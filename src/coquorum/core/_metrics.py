@@ -64,8 +64,8 @@ class Metric:
         """Return the distances from each prepared row of ``a`` to each of ``b``."""
         if self.geometry == "euclidean":
             # Far from the origin the three terms of a squared distance would cancel.
-            left = a - b.mean(axis=0)
-            right = left if b is a else b - b.mean(axis=0)
+            left = a - (origin := np.ones(len(b)) @ b / len(b))
+            right = left if b is a else b - origin
             return _euclidean(left @ right.T, np.vecdot(left, left), np.vecdot(right, right))
         if self.geometry == "manhattan":
             return manhattan(a, b)

@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots
-from coquorum.core import InputError
+from coquorum.core import InputError, positive
 
 
 def markers(adata: AnnData, key: str = "consensus", *, n_top: int | None = None) -> pd.DataFrame:
@@ -32,6 +32,7 @@ def markers(adata: AnnData, key: str = "consensus", *, n_top: int | None = None)
     >>> len(cq.get.markers(adata, "label", n_top=2))
     6
     """
+    n_top = None if n_top is None else positive("n_top", n_top)
     labels = _slots.read_labels(adata, key)
     name = f"{labels.key}_markers"
     if name not in _slots.keys(adata, "markers") or _slots.load(adata, name)["digest"] != _slots.digest(labels.codes):

@@ -5,21 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from coquorum.core import Array, Items, dense
+from coquorum.core import Array, InputError, Items, dense
 
 from ._records import FEATURES, Clusterer
 
 
 def from_estimator(estimator: Any) -> Clusterer:
     """Wrap an object with ``fit_predict``, such as ``DBSCAN(eps=2)``. Each run fits its own seeded copy."""
-    takes_distances = "metric" in estimator.get_params(deep=False)
+    if isinstance(estimator, type):
+        raise InputError(f"Pass an estimator object, as in {estimator.__name__}(), and not its class.")
+    if not hasattr(estimator, "get_params"):
+        raise InputError(f"{type(estimator).__name__} has no `get_params`, so it cannot be copied for each run.")
     return Clusterer(
         type(estimator).__name__,
         partial(_fit, estimator),
         k="optional" if _k_setting(estimator) else "unused",
         sparse=True,
-        geometries=(*FEATURES, "precomputed") if takes_distances else ("euclidean", "angular"),
+        geometries=(*FEATURES, "precomputed") if _takes_distances(estimator) else ("euclidean", "angular"),
     )
+
+
+def _takes_distances(estimator: Any) -> bool:
+    settings = estimator.get_params(deep=False)
+    return "metric" in settings and settings.get("linkage") != "ward"
 
 
 def _k_setting(estimator: Any) -> str | None:
@@ -39,7 +47,7 @@ def _fit(estimator: Any, items: Items, n_clusters: int | None, *, rng: np.random
         model.set_params(**{str(_k_setting(model)): n_clusters})
     if items.geometry == "euclidean":
         x = items.values if get_tags(model).input_tags.sparse else dense(items.values)
-    elif "metric" in model.get_params(deep=False):
+    elif _takes_distances(model):
         x = items.distances.copy()
         model.set_params(metric="precomputed")
     else:

@@ -97,7 +97,8 @@ def _evidence(
     if ensemble is not None or _slots.has_runs(adata, labels):
         stored = _slots.read_ensemble(adata, ensemble or labels.key, None if len(sides) == 2 else labels.axis)
         fixtures["ensemble"] = _aligned(stored, sides)
-    return _engine.Evidence(by_size(labels.codes[labels.labelled]), _slots.data_of(adata, source), fixtures)
+    data = _slots.data_of(adata, None if source.use == "X" and adata.X is None else source)
+    return _engine.Evidence(by_size(labels.codes[labels.labelled]), data, fixtures)
 
 
 def _aligned(stored: _slots.StoredEnsemble, sides: list[_slots.Labels]) -> Ensemble:

@@ -1,0 +1,121 @@
+"""k-means by moving one item at a time (Hartigan 1975), on the items' inner products.
+
+With many features and few items, each item pulls its own centre so far towards itself that Lloyd's algorithm
+stops where it started. A move here is priced with both centres following it, and costs nothing per feature.
+"""
+
+import math
+
+import numpy as np
+
+from coquorum.core import Array, Items, kernel
+
+# The inner products of this many items take 72 MB, and seconds to compute from a matrix of this size.
+_MOST_ITEMS, _MOST_ENTRIES = 3_000, 2**26
+_ITEMS_PER_FEATURE, _FEW_ITEMS = 10, 300
+
+
+class Hartigan:
+    """The distinct items, each weighted by its copies."""
+
+    def __init__(self, items: Items) -> None:
+        distinct, self.point_of, copies = np.unique(items.twins, return_inverse=True, return_counts=True)
+        gram = _inner_products(items)
+        self._gram = gram if len(distinct) == len(items) else gram[np.ix_(distinct, distinct)]
+        self._squares, self.weights = self._gram.diagonal().copy(), copies.astype(np.float64)
+        self._unit, self._axial = items.geometry != "euclidean", items.geometry == "axial"
+
+    @staticmethod
+    def suits(items: Items) -> bool:
+        """Tell whether the items are few enough, or few for their features."""
+        n, p = items.shape
+        width = p * p // 2 if items.metric == "kendall" else p
+        return n <= min(max(_ITEMS_PER_FEATURE * width, _FEW_ITEMS), _MOST_ITEMS, _MOST_ENTRIES // p)
+
+    def costs_from(self, points: Array) -> Array:
+        """Return the squared distances from some points (down) to all (across)."""
+        dots = abs(self._gram[points]) if self._axial else self._gram[points]
+        return np.asarray(abs(self._squares[points, None] - 2 * dots + self._squares), np.float32)
+
+    def solve(self, seeds: Array, max_iter: int) -> tuple[Array, float]:
+        """Return the labels and their cost, starting with each point at its nearest seed."""
+        seeds = np.unique(seeds)  # they repeat if the metric tells fewer points apart
+        k, n = len(seeds), len(self.weights)
+        labels = self.costs_from(seeds).argmin(axis=0)
+        labels[seeds] = np.arange(k)
+        sides = np.where(self._gram[seeds[labels], np.arange(n)] < 0, -1.0 if self._axial else 1.0, 1.0)
+        shares, tolerance = sides * self.weights, 1e-12 * np.ptp(self._gram[0])
+        sums = (np.zeros((k, n)), np.zeros(k), np.zeros(k))
+        explained = _descend(self._gram, labels, shares, sums, self._unit, self._axial, tolerance, max_iter)
+        return labels, -explained
+
+
+def _inner_products(items: Items) -> Array:
+    if items.geometry == "euclidean":
+        # These differ from the inner products by a term for each item, which changes no sum of squares.
+        return -0.5 * np.square(items.distances)
+    if items.geometry == "angular":
+        return 1 - items.distances
+    if isinstance(x := items.embedding, np.ndarray):
+        return np.asarray(x @ x.T, np.float64)
+    return np.asarray((x.matrix @ x.matrix.T).toarray() - x.shape[1] * np.outer(x.shift, x.shift), np.float64)
+
+
+@kernel
+def _explained(square: float, mass: float, unit: bool) -> float:
+    """Return what a cluster takes off the cost, given the squared length of the sum of its points."""
+    return 2 * math.sqrt(abs(square)) if unit else square / mass
+
+
+@kernel
+def _add(gram: Array, i: int, share: float, c: int, sums: tuple[Array, ...]) -> None:
+    dots, squares, _ = sums
+    squares[c] += share * (2 * dots[c, i] + share * gram[i, i])
+    for j in range(len(gram)):
+        dots[c, j] += share * gram[i, j]
+
+
+@kernel
+def _descend(
+    gram: Array,
+    labels: Array,
+    shares: Array,
+    sums: tuple[Array, ...],
+    unit: bool,
+    axial: bool,
+    tolerance: float,
+    max_iter: int,
+) -> float:
+    """Sweep until no move helps. A point's share is its weight, with the sign that it has in its cluster."""
+    dots, squares, mass = sums  # of each cluster's sum: its products with the points, and its squared length
+    for i in range(len(labels)):
+        _add(gram, i, shares[i], labels[i], sums)
+        mass[labels[i]] += abs(shares[i])
+    for _ in range(max_iter):
+        moved = False
+        for i in range(len(labels)):
+            own, weight = labels[i], abs(shares[i])
+            if mass[own] == weight:
+                continue
+            itself = weight * weight * gram[i, i]
+            rest = _explained(squares[own] - 2 * shares[i] * dots[own, i] + itself, mass[own] - weight, unit)
+            best, most = own, _explained(squares[own], mass[own], unit) - rest + tolerance
+            for c in range(len(mass)):
+                dot = abs(dots[c, i]) if axial else dots[c, i]
+                joined = _explained(squares[c] + 2 * weight * dot + itself, mass[c] + weight, unit)
+                gain = joined - _explained(squares[c], mass[c], unit)
+                if c != own and gain > most:
+                    best, most = c, gain
+            if best != own or (axial and shares[i] * dots[own, i] < itself - tolerance):
+                _add(gram, i, -shares[i], own, sums)
+                shares[i] = -weight if axial and dots[best, i] < 0 else weight
+                _add(gram, i, shares[i], best, sums)
+                mass[own] -= weight
+                mass[best] += weight
+                labels[i], moved = best, True
+        if not moved:
+            break
+    total = 0.0
+    for c in range(len(mass)):
+        total += _explained(squares[c], mass[c], unit)
+    return total
