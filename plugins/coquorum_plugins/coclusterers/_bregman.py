@@ -4,9 +4,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from coquorum.core import Array, Items, Matrix, kernel
+from coquorum.core import Array, Items, Matrix, kernel, positive
 
-from ._starts import Init, check_options, random_labels, refilled, seeded_labels
+from ._starts import Init, check_init, random_labels, refilled, seeded_labels
 
 Divergence: TypeAlias = Literal["euclidean", "i_divergence"]
 
@@ -30,14 +30,14 @@ def alternate(
     max_iter: int,
 ) -> tuple[Array, Array]:
     """Return row and column labels, once nothing moves. The summed divergence never rises on the way."""
-    check_options(init, max_iter)
+    check_init(init)
     counts, bases = divergence == "i_divergence", (basis, _TRANSPOSED[basis])
     if init == "random":
         start = random_labels(items, sizes, rng)
     else:
         start = seeded_labels(items, sizes, rng, counts=counts, levelled=(basis in _LEVELLED, bases[1] in _LEVELLED))
     rows, columns = _Side(items.values, start[0], sizes[0]), _Side(items.T.values, start[1], sizes[1])
-    for _ in range(max_iter):
+    for _ in range(positive("max_iter", max_iter)):
         moved = rows.reassign(_costs(rows, columns, bases[0], counts))
         if not columns.reassign(_costs(columns, rows, bases[1], counts)) and not moved:
             break

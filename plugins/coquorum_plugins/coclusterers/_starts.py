@@ -1,12 +1,11 @@
 """The labels that a co-clusterer starts from."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from coquorum.core import Array, InputError, Items, Matrix, kmeans, truncated_svd, unit_rows, unknown
+from coquorum.core import Array, Items, Matrix, kmeans, truncated_svd, unit_rows, unknown
 
 Init: TypeAlias = Literal["seeded", "random"]
 
@@ -43,12 +42,10 @@ class Scaled:
         return self.left[:, None] * (self.x @ (self.right[:, None] * block))
 
 
-def check_options(init: str, max_iter: int = 0) -> None:
-    """Refuse an unknown start, or a number of iterations that is none."""
+def check_init(init: str) -> None:
+    """Refuse an unknown kind of start."""
     if init not in get_args(Init):
         raise unknown("init", init, get_args(Init))
-    if not isinstance(max_iter, Integral) or max_iter < 0:
-        raise InputError(f"`max_iter` must be a whole number of 0 or more, not {max_iter!r}.")
 
 
 def inverse_root(values: Array) -> Array:

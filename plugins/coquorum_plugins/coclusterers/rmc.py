@@ -5,10 +5,10 @@ from numbers import Real
 import numpy as np
 from scipy import sparse
 
-from coquorum.core import Array, InputError, Items, Matrix, one_hot, row_blocks, unit_rows
+from coquorum.core import Array, InputError, Items, Matrix, one_hot, positive, row_blocks, unit_rows
 from coquorum.plugin import CoClusterer
 
-from ._starts import Init, check_options, inverse_root, random_labels, refilled, seeded_labels
+from ._starts import Init, check_init, inverse_root, random_labels, refilled, seeded_labels
 
 _NEIGHBORS = 5
 #: Of the heat kernels, in units of the mean squared distance between neighbours.
@@ -34,14 +34,14 @@ def fit(
     ``G``, where each Laplacian mixes eleven candidates with the weights ``m``. An item's label is its largest entry.
     The formulas are our reconstruction from the abstract, and the objective need not fall at every step.
     """
-    check_options(init, max_iter)
+    check_init(init)
     if not isinstance(alpha, Real) or not 0 <= alpha < np.inf:
         raise InputError(f"`alpha` must be a number of 0 or more, not {alpha!r}.")
     x, scale = items.values, items.cached("rmc scale", lambda: _inverse_spread(items.values))
     row_graphs, column_graphs = (side.cached("rmc", lambda side=side: _Graphs(side)) for side in (items, items.T))  # type: ignore[misc]
     start = (random_labels if init == "random" else seeded_labels)(items, n_clusters, rng)
     f, g = (_unit_columns(one_hot(labels).toarray() + _START) for labels in start)
-    for step in range(max_iter):
+    for step in range(positive("max_iter", max_iter)):
         if step % _STEPS_PER_MIXTURE == 0:
             mixture = _mixture(row_graphs.roughness(f) + column_graphs.roughness(g) if step else None)
             rows, columns = row_graphs.mixed(mixture), column_graphs.mixed(mixture)
@@ -91,7 +91,7 @@ def _inverse_spread(x: Matrix) -> float:
 
 
 def _mixture(roughness: Array | None) -> Array:
-    """Return the weights on the simplex that minimise ``m . roughness + mean(roughness) |m|^2``; equal ones at first."""
+    """Minimise ``m . roughness + mean(roughness) |m|^2`` on the simplex; with no roughness yet, weigh all alike."""
     if roughness is None or not roughness.any():
         return np.full(len(_WIDTHS) + 2, 1 / (len(_WIDTHS) + 2))
     free = -roughness / (2 * roughness.mean())

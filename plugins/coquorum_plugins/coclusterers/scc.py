@@ -5,7 +5,7 @@ import numpy as np
 from coquorum.core import Array, Items, Matrix, kmeans, truncated_svd
 from coquorum.plugin import CoClusterer
 
-from ._starts import Init, Scaled, check_options, inverse_root, standardized
+from ._starts import Init, Scaled, check_init, inverse_root, standardized
 
 # The first singular value is 1, and vectors whose values are below this are rounding errors.
 _LEAST_VALUE = 1e-6
@@ -20,7 +20,7 @@ def fit(
     column sums, embed both axes. Each axis gets a k-means run of its own, so that k and l may differ. It starts
     from k-means++ seeds or, with ``init="random"``, from random items.
     """
-    check_options(init)
+    check_init(init)
     rank = max(int(np.ceil(np.log2(max(n_clusters)))), 1)
     embeddings = items.cached(("scc", rank), lambda: _embed(items.values, rank))
     rows, columns = (

@@ -8,6 +8,8 @@ from . import (
     anmi,
     ari,
     calinski_harabasz,
+    cosd,
+    csd,
     davies_bouldin,
     disagreement,
     dunn,
@@ -15,6 +17,7 @@ from . import (
     hubert_gamma,
     micro_precision,
     nmi,
+    rsd,
     silhouette,
 )
 
@@ -22,6 +25,7 @@ _MODULES = (
     *(dunn, silhouette, hubert_gamma, entropy, davies_bouldin, calinski_harabasz),
     *(ari, nmi, micro_precision),
     *(anmi, disagreement),
+    *(rsd, csd, cosd),
 )
 
 

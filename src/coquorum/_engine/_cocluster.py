@@ -5,54 +5,63 @@ from typing import Any
 
 import numpy as np
 
-from coquorum.core import Items, Links, dense
+from coquorum.core import MAX_DENSE, Items, Links, dense
 from coquorum.plugin import BaseAlgorithm, ConsensusFunction, find
 
-from ._arguments import candidates, check_k, per_axis
+from ._cocluster_sizes import choose_sizes
 from ._consensus import Answer, Combiner
 from ._parallel import Workers
 from ._plan import Sample, Task
-from ._recipe import Recipe
-from ._rows import Rows
 from ._runs import Runs, execute
+from ._transforms import Transform
 
 _REPETITIONS = 3
 
 
 @dataclass(frozen=True)
-class _Shifted:
-    """The matrix with no negative values: if it has any, each column is shifted to start at 0."""
+class _Seen:
+    """The matrix under a transform; if ``shifted``, with each column moved to start at 0."""
+
+    transform: str = "none"
+    shifted: bool = False
 
     def __call__(self, items: Items) -> Items:
-        if items.values.min() >= 0:
-            return items
-        x = dense(items.values)
-        return Items(x - x.min(axis=0))
+        x = Transform.fit(self.transform, items.values)(items.values)
+        if self.shifted:
+            x = dense(x)
+            x = x - x.min(axis=0)
+        return items if x is items.values else Items(x)
 
     def describe(self) -> dict[str, Any]:
         return {}
 
 
 def cocluster_combiner(counts: bool) -> Combiner:
-    """Return the consensus step of the recipe."""
+    """Return the consensus step of the recipe, which `recut` repeats."""
     return Combiner(find(ConsensusFunction, "kpmsce"), {"counts": counts})
 
 
 def cocluster_recipe(
     items: Items, counts: bool, n_clusters: Any, rng: np.random.Generator, workers: Workers, links: Links | None
 ) -> tuple[Runs, list[Answer]]:
-    """Settle k and l, make three runs each of SCC, ITCC and BCC, and combine them by KPMSCE."""
-    sizes = []
-    for side, asked in zip((items, items.T), per_axis(n_clusters), strict=True):
-        ks = candidates(asked)
-        if ks is None or len(ks) > 1:
-            ks = [Recipe(candidates(asked), None, rng, workers)(Rows(side.values, side), genes=False)[1].partition.n_clusters]
-        check_k(ks[0], len(side))
-        sizes.append(ks[0])
+    """Settle k and l, make three runs of each base algorithm, and combine them by KPMSCE."""
+    # Squared distances between raw counts say little but their depth.
+    euclidean = _Seen("counts" if counts else "none")
+    choices = choose_sizes(items.cached(euclidean, lambda: euclidean(items)), counts, n_clusters, rng, workers, links)
+    sizes, bases = (choices[0].n_clusters, choices[1].n_clusters), _bases(items, euclidean)
     tasks = [
-        Task(find(BaseAlgorithm, name), _Shifted(), [tuple(sizes)], int(rng.integers(2**63)), sample=Sample(repetition))
+        Task(find(BaseAlgorithm, name), view, [sizes], int(rng.integers(2**63)), params, Sample(repetition))
         for repetition in range(_REPETITIONS)
-        for name in ("scc", "itcc", "bcc")
+        for name, view, params in bases
     ]
     runs = execute(items, tasks, workers)
-    return runs, cocluster_combiner(counts)(runs.ensemble, tuple(sizes), rng, lambda: items, links)
+    answers = cocluster_combiner(counts)(runs.ensemble, sizes, rng, lambda: items, links)
+    return runs, [replace(a, reason=c.reason, scores=c.scores) for a, c in zip(answers, choices, strict=True)]
+
+
+def _bases(items: Items, euclidean: _Seen) -> list[tuple[str, _Seen, dict[str, Any]]]:
+    x = items.values
+    nonnegative = _Seen(shifted=bool(x.min() < 0))
+    if nonnegative.shifted and not isinstance(x, np.ndarray) and np.prod(x.shape) > MAX_DENSE:
+        return [("bcc", euclidean, {"basis": basis}) for basis in (2, 5, 6)]  # a shift would fill the matrix
+    return [("scc", nonnegative, {}), ("itcc", nonnegative, {}), ("bcc", euclidean, {})]

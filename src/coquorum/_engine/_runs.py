@@ -22,6 +22,8 @@ class Runs:
 
     ensemble: Ensemble
     table: pd.DataFrame
+    #: The whitened coordinates of the items, if the runs are those of the one-call recipe.
+    coordinates: Array | None = None
 
 
 class _Run(NamedTuple):
@@ -53,8 +55,7 @@ def label_dtype(n_clusters: int) -> np.dtype[Any]:
 def _do(shared: tuple[Items, Links | None], task: Task) -> list[list[Array] | Exception]:
     whole, links = shared
     items = whole.cached(task.view, lambda: task.view(whole)).subset(task.sample.rows, task.sample.features)
-    if links is not None and task.sample.rows is not None:
-        links = links.subset(task.sample.rows)
+    links = links and links.block(task.sample.rows, task.sample.features)
     rng = np.random.default_rng(task.seed)
     outcomes: list[list[Array] | Exception] = []
     for ks in [task.ks] if task.algorithm.all_k else [[k] for k in task.ks]:

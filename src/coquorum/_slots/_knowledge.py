@@ -1,7 +1,7 @@
 """Constraints on their way in and out: resolved for a call, stored with its result, and read back."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import log
-from coquorum.core import Array, Constraints, InputError, Links, resolve, resolve_cross, some
+from coquorum._engine import in_memory, log, take
+from coquorum.core import Array, Constraints, InputError, Links, positions, resolve, resolve_cross, some
 
 from ._entries import spread
 from ._results import slot
-from ._source import Source, frame
+from ._source import Source, frame, locate
 from ._storable import categorical
 from ._store import Entry, load
 
@@ -39,12 +39,11 @@ class Knowledge:
             raise InputError(f"This call clusters {source.axis} alone, and got constraints with axis={some(astray)}.")
         if not given:
             return cls([], None)
-        links = _on_axis(adata, given, source, source.axis)
+        links = resolve(given, source.axis, frame(adata, source.axis).index)
         if both_axes:
-            columns = _on_axis(adata, given, source, "var")
-            links.T, columns.T, links.cross = columns, links, _cross(adata, given, source)
-            columns.cross = links.cross[:, [1, 0, 2]]
-        return cls(given, links)
+            cross = resolve_cross(given, adata.obs_names, adata.var_names)
+            links = links.joined(resolve(given, "var", adata.var_names), cross)
+        return cls(given, _taking_part(links, source))
 
     def record(self, adata: AnnData, source: Source, entries: Sequence[Entry], labels: Sequence[Array]) -> None:
         """Add to the entries the constraints, those that were not met, and the clusters' known names."""
@@ -68,12 +67,10 @@ def stored_constraints(adata: AnnData, key: str) -> list[Constraints]:
     record, found = load(adata, key), []
     if "constraints" in record:
         for (axis, soft), pairs in record["constraints"].groupby(["axis", "soft"], observed=True):
-            first, second = (frame(adata, side).index for side in _sides(axis))
-            pairs = pairs[pairs["a"].isin(first) & pairs["b"].isin(second)]
-            must = pairs["link"] == "must"
-            found.append(
-                Constraints(pairs.loc[must, ["a", "b"]], pairs.loc[~must, ["a", "b"]], axis=axis, soft=bool(soft))
-            )
+            sides = zip("ab", _sides(axis), strict=True)
+            ends = np.column_stack([_found_again(pairs, end, frame(adata, side).index) for end, side in sides])
+            there, must = pd.notna(ends).all(axis=1), (pairs["link"] == "must").to_numpy()
+            found.append(Constraints(ends[there & must], ends[there & ~must], axis=axis, soft=bool(soft)))
     for name in filter(None, (key, record.get("partner"))):
         if "known_soft" in (side := load(adata, name)):
             known = slot(adata, side["axis"], f"{name}_known")
@@ -81,37 +78,46 @@ def stored_constraints(adata: AnnData, key: str) -> list[Constraints]:
     return found
 
 
+def with_graphs(adata: AnnData, source: Source, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace each parameter that names a graph, such as ``"varp.network"``, by its edges among the items."""
+    found = dict(params)
+    for name, value in params.items():
+        if isinstance(value, str) and value.startswith(("obsp.", "varp.")):
+            mask = source.selected(value[:3])
+            found[name] = in_memory(take(locate(adata, value), mask, mask))
+    return found
+
+
 def _sides(axis: str) -> tuple[str, str]:
     return ("obs", "var") if axis == "cross" else (axis, axis)
 
 
-def _on_axis(adata: AnnData, given: list[Constraints], source: Source, axis: str) -> Links:
-    links, mask = resolve(given, axis, frame(adata, axis).index), source.selected(axis)
-    if mask is None:
-        return links
-    if dropped := int((~mask[links.pairs].all(axis=1)).sum()):
-        log.info("%d constraints name items of %s that take no part.", dropped, axis)
-    return links.subset(np.flatnonzero(mask))
-
-
-def _cross(adata: AnnData, given: list[Constraints], source: Source) -> Array:
-    pairs = resolve_cross(given, adata.obs_names, adata.var_names)
-    for end, mask in enumerate((source.obs, source.var)):
-        if mask is not None:
-            pairs = pairs[mask[pairs[:, end]]]
-            pairs[:, end] = (np.cumsum(mask) - 1)[pairs[:, end]]
-    return pairs
+def _taking_part(links: Links, source: Source) -> Links:
+    masks = source.selected(source.axis), source.var if links.T else None
+    for side, mask in zip((links, links.T), masks, strict=True):
+        if side and mask is not None and (dropped := int((~mask[side.pairs].all(axis=1)).sum())):
+            log.info("%d constraints name items that take no part.", dropped)
+    return links.block(*(None if mask is None else np.flatnonzero(mask) for mask in masks))
 
 
 def _pair_table(adata: AnnData, given: list[Constraints]) -> pd.DataFrame:
-    rows = []
+    """List the pairs by name and, since names may repeat, by position."""
+    tables = []
     for each in given:
-        indexes = [frame(adata, side).index for side in _sides(each.axis)]
-        for link, pairs in (("must", each.must_link), ("cannot", each.cannot_link)):
-            for pair in pairs:
-                names = [end if isinstance(end, str) else index[end] for end, index in zip(pair, indexes, strict=True)]
-                rows.append((*names, link, each.axis, each.soft))
-    return pd.DataFrame(rows, columns=["a", "b", "link", "axis", "soft"]).astype({"soft": bool})
+        pairs, table = np.concatenate([each.must_link, each.cannot_link]), {}
+        for end, wanted, axis in zip("ab", pairs.T, _sides(each.axis), strict=True):
+            found = positions(wanted, names := frame(adata, axis).index, axis)
+            table |= {end: names[found], f"{end}_position": found}
+        link = np.repeat(["must", "cannot"], [len(each.must_link), len(each.cannot_link)])
+        tables.append(pd.DataFrame(table).assign(link=link, axis=each.axis, soft=bool(each.soft)))
+    return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+
+
+def _found_again(pairs: pd.DataFrame, end: str, names: pd.Index) -> Array:
+    """Return one end of stored pairs: its position if it still lies there, else its name, else ``None``."""
+    wanted, position = pairs[end].to_numpy(object), pairs[f"{end}_position"].to_numpy()
+    in_place = (position < len(names)) & (names.to_numpy(object).take(position, mode="clip") == wanted)
+    return np.where(in_place, position, np.where(pairs[end].isin(names), wanted, None))  # type: ignore[call-overload]
 
 
 def _unmet(links: Links, labels: Array, names: pd.Index) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import heapq
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from ._arrays import Array
 from ._kernel import kernel
@@ -17,12 +16,10 @@ _REPAIR_STEPS_PER_NODE = 200
 def keep_apart(graph: sparse.csr_array, scores: Array) -> Array:
     """Give each node a cluster with a high score and, wherever a way is found, not that of a neighbour."""
     labels = scores.argmax(axis=1)
-    a, b = graph.nonzero()
-    if len(clashing := a[labels[a] == labels[b]]):
-        component = csgraph.connected_components(graph, directed=False)[1]
-        nodes = np.flatnonzero(np.isin(component, component[clashing]))
-        part = graph[nodes][:, nodes]
-        indptr, neighbors = part.indptr.astype(np.int64), part.indices.astype(np.int64)
+    degrees = np.diff(graph.indptr)
+    if (labels.repeat(degrees) == labels[graph.indices]).any():
+        nodes = np.flatnonzero(degrees)
+        indptr, neighbors = np.append(0, np.cumsum(degrees[nodes])), np.searchsorted(nodes, graph.indices)
         colors = _color(indptr, neighbors, scores[nodes])
         colors = _repair(indptr, neighbors, colors, scores.shape[1], np.random.default_rng(0))
         labels[nodes] = _swap_chains(indptr, neighbors, scores[nodes], colors)

@@ -1,6 +1,6 @@
 """Constraints as algorithms see them: positions on one axis."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,11 @@ class Links:
     T: "Links | None" = field(default=None, repr=False)
     #: Rows of (position on this axis, position on the other, 1 for a must-link or -1 for a cannot-link).
     cross: Array = field(default_factory=lambda: np.empty((0, 3), np.int64))
+
+    @classmethod
+    def none(cls, n_items: int) -> "Links":
+        """Return no constraints on this many items."""
+        return cls(n_items, np.empty((0, 2), np.int64), np.empty(0, bool), np.empty(0, bool))
 
     @property
     def must(self) -> Array:
@@ -68,7 +73,7 @@ class Links:
 
         ``scores`` is items by clusters, and each soft pair that is broken costs ``penalty``.
         """
-        totals = np.asarray(one_hot(self.groups).T @ scores, dtype=np.float64, order="C")
+        totals = np.asarray(self._members @ scores, dtype=np.float64, order="C")
         labels = keep_apart(self.apart, totals)
         pulls, apart = self.pulls, self.apart
         _settle(totals, labels, pulls.indptr, pulls.indices, penalty * pulls.data, apart.indptr, apart.indices)
@@ -82,8 +87,7 @@ class Links:
 
     def subset(self, rows: Array) -> "Links":
         """Return the constraints among the items at ``rows``, with those that hard ones imply through others."""
-        position = np.full(self.n_items, -1)
-        position[rows] = np.arange(len(rows))
+        position = _positions(rows, self.n_items)
         stand_in = np.full(self.n_items, -1)
         stand_in[self.groups[rows]] = np.arange(len(rows))
         pairs = position[self.pairs]
@@ -91,6 +95,22 @@ class Links:
         kept = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
         known = None if self.known is None else self.known[rows]
         return Links(len(rows), pairs[kept], self.together[kept], self.hard[kept], known)
+
+    def joined(self, columns: "Links", cross: Array) -> "Links":
+        """Return the constraints of a co-clustering, of which these are the rows'."""
+        rows = replace(self, cross=cross)
+        rows.T = replace(columns, T=rows, cross=cross[:, [1, 0, 2]])
+        return rows
+
+    def block(self, rows: Array | None, columns: Array | None) -> "Links":
+        """Return the `subset` on each axis that there is, with the pairs across; ``None`` stands for all items."""
+        own = self if rows is None else self.subset(rows)
+        if self.T is None:
+            return own
+        cross = self.cross.copy()
+        for end, (kept, n) in enumerate(((rows, self.n_items), (columns, self.T.n_items))):
+            cross[:, end] = cross[:, end] if kept is None else _positions(kept, n)[cross[:, end]]
+        return own.joined(self.T if columns is None else self.T.subset(columns), cross[cross[:, :2].min(axis=1) >= 0])
 
     def contradiction(self) -> list[int]:
         """Return a chain of hard must-links between the two ends of a hard cannot-link; empty if there is none."""
@@ -104,14 +124,24 @@ class Links:
             chain.append(int(previous[chain[-1]]))
         return chain
 
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        return one_hot(self.groups).T.tocsr()
+
     def _graph(self, which: Array) -> sparse.csr_array:
         a, b = self.pairs[which].T
         return sparse.csr_array((np.ones(2 * len(a)), (np.r_[a, b], np.r_[b, a])), shape=(self.n_items,) * 2)
 
     def _between_groups(self, graph: sparse.csr_array) -> sparse.csr_array:
-        members = one_hot(self.groups)
-        upper = sparse.triu(members.T @ graph @ members, 1)
+        upper = sparse.triu(self._members @ graph @ self._members.T, 1)
         return sparse.csr_array(upper + upper.T)
+
+
+def _positions(rows: Array, n_items: int) -> Array:
+    """Return each item's position among ``rows``, or -1."""
+    position = np.full(n_items, -1)
+    position[rows] = np.arange(len(rows))
+    return position
 
 
 @kernel
@@ -119,12 +149,14 @@ def _settle(
     scores: Array, labels: Array, indptr: Array, partners: Array, pulls: Array, foes_ptr: Array, foes: Array
 ) -> None:
     """Move one group at a time to its best cluster, soft pairs counted, that holds none of its foes."""
+    gain = np.empty(scores.shape[1])
     for _ in range(_MOST_SWEEPS):
         moved = False
         for g in range(len(labels)):
             if indptr[g] == indptr[g + 1] and foes_ptr[g] == foes_ptr[g + 1]:
                 continue
-            gain = scores[g].copy()
+            for c in range(len(gain)):
+                gain[c] = scores[g, c]
             for entry in range(indptr[g], indptr[g + 1]):
                 gain[labels[partners[entry]]] += pulls[entry]
             for foe in foes[foes_ptr[g] : foes_ptr[g + 1]]:

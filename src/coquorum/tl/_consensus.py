@@ -1,6 +1,7 @@
 """Reduce many runs to one answer."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from anndata import AnnData
@@ -92,9 +93,12 @@ def combine_and_store(
     source, runs = stored.source, stored.runs
     key.check_free(adata, source.axis)
     knowledge = _slots.Knowledge.of(adata, constraints, source, both_axes=runs.ensemble.T is not None)
-    data = _slots.data_of(adata, source if stored.has_data else None)
+    # A function that is told of counts scales them in its own way.
+    raw = source.transform == "counts" and combiner.params.get("counts")
+    data = _slots.data_of(adata, (replace(source, transform="none") if raw else source) if stored.has_data else None)
+    combine = replace(combiner, params=_slots.with_graphs(adata, source, combiner.params))
     with _engine.serial_blas():
-        answers = combiner(runs.ensemble, n_clusters, _engine.generator(rng), data, knowledge.links)
+        answers = combine(runs.ensemble, n_clusters, _engine.generator(rng), data, knowledge.links, runs.coordinates)
     store_consensus(
         adata, key, stored, answers, knowledge, combiner.describe() | {"n_clusters": n_clusters, "rng": rng}
     )

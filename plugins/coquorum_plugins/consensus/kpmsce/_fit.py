@@ -1,6 +1,5 @@
 """The most probable factors: their start, and three ways to improve them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,9 +8,10 @@ import numpy as np
 from coquorum.core import Array, InputError
 
 from ._prior import Precision
+from ._settings import Settings
 from ._target import Target
 
-_START_STEPS, _OVERSAMPLING = 8, 5
+_START_STEPS, _START_TOLERANCE, _OVERSAMPLING = 9, 1e-2, 5
 # The least share of its singular value that a component starts with, so that none starts at the fixed point 0.
 _LEAST_SHARE = 0.05
 
@@ -23,7 +23,7 @@ class Model:
     target: Target
     rows: Precision
     columns: Precision
-    noise: float
+    noise: float = 1.0
     #: With V integrated out, the weight of the term ``log |U' U + noise I| / 2`` that this adds to E.
     volume: float = 0.0
 
@@ -61,52 +61,57 @@ class Model:
         return u.T @ u + self.noise * np.eye(u.shape[1])
 
 
-def start(
-    target: Target, rows: Precision, columns: Precision, n_clusters: int, tau: float, rng: np.random.Generator
-) -> tuple[Model, Array, Array]:
-    """Return the model with its noise, and factors from the leading singular vectors of R under the priors."""
-    flipped, width = target.T, min(target.shape[1], n_clusters + _OVERSAMPLING)
-    v = flipped @ (target @ rng.standard_normal((target.shape[1], width)) / (np.sqrt(target.squared_norm()) or 1))
-    v /= np.abs(v).max() or 1
-    for _ in range(_START_STEPS):
-        u = _orthonormal(rows, target @ v)
-        v = _orthonormal(columns, flipped @ u)
-    left, values, right = np.linalg.svd(u.T @ (target @ v), full_matrices=False)
-    u, values, v = u @ left[:, :n_clusters], values[:n_clusters], v @ right[:n_clusters].T
-    noise = tau * values[min(max(n_clusters - 1, 1), len(values)) - 1]
+def fit(
+    model: Model, rank: int, cross: Array, settings: Settings, rng: np.random.Generator
+) -> tuple[Model, Array, Array, Array]:
+    """Set the model's noise and minimise E. Return that model, U, V, and E after each sweep."""
+    marginal = settings.solver == "marginal"
+    if marginal:  # V can be integrated out only if its rows are independent
+        model = replace(model, columns=Precision.identity(model.target.shape[1]))
+    u, values, v = _singular_vectors(model, rank, rng)
+    signal = float(values[min(max(rank - 1, 1), len(values)) - 1])
+    model = _with_cross_pairs(replace(model, noise=settings.tau * signal, volume=signal * marginal), cross)
     lengths = np.square(u).sum(axis=0) * np.square(v).sum(axis=0)
-    scale = np.sqrt(np.maximum(values - noise, _LEAST_SHARE * values) / lengths)
-    return Model(target, rows, columns, float(noise)), u * scale, v * scale
+    scale = np.sqrt(np.maximum(values - model.noise, _LEAST_SHARE * values) / lengths)
+    return model, *_minimize(model, u * scale, v * scale, settings)
 
 
-def with_cross_pairs(model: Model, pairs: Array) -> Model:
+def _singular_vectors(model: Model, rank: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Return the leading singular triplets of R, with vectors that are orthonormal under the priors."""
+    target, flipped = model.target, model.T.target
+    v = rng.standard_normal((target.shape[1], min(target.shape[1], rank + _OVERSAMPLING)))
+    for _ in range(_START_STEPS):
+        u = _orthonormal(model.rows, target @ v)
+        v = _orthonormal(model.columns, flipped @ u)
+    left, values, right = np.linalg.svd(u.T @ (target @ v), full_matrices=False)
+    return u @ left[:, :rank], values[:rank], v @ right[:rank].T
+
+
+def _with_cross_pairs(model: Model, pairs: Array) -> Model:
     """Raise R where a row and a column must link, and lower it where they cannot."""
     rows, columns, signs = pairs.T
-    observed = ~np.isin(
-        *(np.ravel_multi_index(at, model.target.shape) for at in ((rows, columns), model.target.missing))
-    )
-    push = signs * observed * model.noise / np.sqrt(np.bincount(rows)[rows] * np.bincount(columns)[columns])
-    return replace(model, target=model.target.plus(push, (rows, columns)))
+    push = signs * model.noise / np.sqrt(np.bincount(rows)[rows] * np.bincount(columns)[columns])
+    return replace(model, target=model.target.observed(rows, columns).plus(push, (rows, columns)))
 
 
-def minimize(
-    model: Model, u: Array, v: Array, improve: Callable[[Model, Array, Array], Array], max_iter: int, tol: float
-) -> tuple[Array, Array, Array]:
-    """Improve U and V in turn until E settles; return them, and E after each sweep."""
+def _minimize(model: Model, u: Array, v: Array, settings: Settings) -> tuple[Array, Array, Array]:
+    """Improve U and V in turn until E settles."""
+    # Gradient steps are short, so a small change says less there.
+    improve, tolerance = (Model.descended, 1e-8) if settings.solver == "gradient" else (Model.solved, 1e-5)
     history = [model.objective(u, v)]
-    for _ in range(max_iter):
+    for _ in range(settings.max_iter):
         u = improve(model, u, v)
         v = improve(model.T, v, u)
         history.append(model.objective(u, v))
-        if history[-2] - history[-1] <= tol * abs(history[-1]):
+        if history[-2] - history[-1] <= tolerance * abs(history[-1]):
             break
     return u, v, np.array(history[1:]) + model.target.squared_norm() / (2 * model.noise)
 
 
 def _orthonormal(precision: Precision, right: Array) -> Array:
     """Return a basis of the columns of ``S^-1 right`` that is orthonormal under S."""
-    x = precision.solve(right)
-    values, vectors = np.linalg.eigh(x.T @ right)
+    x = precision.solve(right, tol=_START_TOLERANCE)
+    values, vectors = np.linalg.eigh(x.T @ (precision @ x))
     if not (kept := values > 1e-10 * values[-1]).any():
         raise InputError("All rows of the matrix are the same, so there is nothing to co-cluster.")
     return x @ (vectors[:, kept] / np.sqrt(values[kept]))

@@ -14,7 +14,7 @@ _STARTS, _MOST_ROUNDS = 10, 30
 def embedding(model: Model, u: Array, v: Array) -> Array:
     """Place the rows as the reconstruction does, but free of the cross term, which only serves to shape V."""
     lengths, axes = np.linalg.eigh(v.T @ v)
-    free = replace(model, rows=model.rows.with_cross(None))
+    free = replace(model, rows=model.rows.without_cross())
     return free.solved(u, v) @ (axes * np.sqrt(lengths.clip(0)))
 
 
@@ -26,7 +26,7 @@ def constrained_kmeans(points: Array, n_clusters: int, links: Links, penalty: fl
         return kmeans(points, n_clusters, rng, n_init=_STARTS).labels
     # What hard must-links tie together is one heavy point.
     sizes = np.bincount(links.groups)
-    merged, n_clusters = _means(points, links.groups), min(n_clusters, len(sizes))
+    merged, n_clusters = one_hot(links.groups).T @ points / sizes[:, None], min(n_clusters, len(sizes))
     starts = (kmeans(merged, n_clusters, rng, weights=sizes, max_iter=1) for _ in range(_STARTS))
     solutions = [_refine(points, start.labels[links.groups], links, penalty) for start in starts]
     return min(solutions, key=lambda solution: solution[0])[1]
@@ -36,7 +36,7 @@ def _refine(points: Array, labels: Array, links: Links, penalty: float) -> tuple
     """Alternate centres and assignment for as long as that helps; return the cost and the labels."""
     centers, lowest = _means(points, labels), (np.inf, np.inf, np.inf)
     for _ in range(_MOST_ROUNDS):
-        proposed = links.assign(2 * points @ centers.T - np.vecdot(centers, centers), penalty)
+        proposed = links.assign(points @ (2 * centers.T) - np.vecdot(centers, centers), penalty)
         sizes, broken = np.bincount(proposed, minlength=len(centers)), links.violated(proposed)
         centers[sizes > 0] = _means(points, proposed)[np.flatnonzero(sizes)]
         spread = penalty * broken.sum() - sizes @ np.vecdot(centers, centers)
@@ -47,4 +47,4 @@ def _refine(points: Array, labels: Array, links: Links, penalty: float) -> tuple
 
 
 def _means(points: Array, labels: Array) -> Array:
-    return one_hot(labels).T @ points / np.maximum(np.bincount(labels), 1)[:, None]
+    return (labels == np.arange(labels.max() + 1)[:, None]) @ points / np.maximum(np.bincount(labels), 1)[:, None]

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from coquorum.core import Array, Ensemble, InputError, Links, truncated_svd
+from coquorum.core import Array, Ensemble, Links, truncated_svd
 
+from ._settings import Settings, Side
 from ._target import Target
 
-_TOLERANCE, _MOST_STEPS = 1e-4, 200
+_MOST_STEPS = 200
+#: A hard pair is known to be right, and counts as this many soft ones.
+_HARD_WEIGHT = 3
 # This many of the cross term's leading directions are preconditioned away.
 _PRECONDITIONED = 50
 
@@ -28,9 +31,10 @@ class CrossTerm:
         """Return the term that must-links between the rows of ``target`` add for its columns, if there is one."""
         if not eta or not len(links.must):
             return None
-        differences = target.differences(_incidence(links.must, -1, links.n_items))
-        total = differences.squared_norm()
-        return cls(differences, eta * len(links.must) / total) if total else None
+        incidence = _incidence(links, together=True)
+        differences = target.differences(incidence)
+        total, n_pairs = differences.squared_norm(), np.square(incidence.data).sum() / 2
+        return cls(differences, eta * n_pairs / total) if total else None
 
     def __matmul__(self, block: Array) -> Array:
         return self.weight * (self._transposed @ (self.differences @ block))
@@ -59,22 +63,23 @@ class Precision:
     cross: CrossTerm | None = None
 
     @classmethod
-    def of(cls, ensemble: Ensemble, links: Links, n_clusters: int, rho: float, beta: float, graph: Any) -> "Precision":
-        """Build the prior from the runs, the pairs and the Laplacian of a ``graph`` on the same axis."""
-        clusters = memberships(ensemble)
+    def of(cls, side: Side, rho: float, settings: Settings, cross: CrossTerm | None) -> "Precision":
+        """Build the prior from the runs, the pairs and the graph of one axis."""
+        clusters = memberships(side.runs)
         pull = clusters * np.sqrt(rho / np.maximum((clusters > 0).sum(axis=0), 1))
-        must, cannot = _incidence(links.must, -1, len(ensemble)), _incidence(links.cannot, 1, len(ensemble))
-        smooth, repel = beta * (must.T @ must) + graph, beta / max(n_clusters - 1, 1) * (cannot.T @ cannot)
-        return cls(*(sparse.csr_array(part) for part in (pull, smooth, repel)))
+        must, cannot = _incidence(side.links, together=True), _incidence(side.links, together=False)
+        smooth = settings.beta * (must.T @ must) + settings.gamma * side.graph
+        repel = settings.beta / max(side.n_clusters - 1, 1) * (cannot.T @ cannot)
+        return cls(sparse.csr_array(pull), sparse.csr_array(smooth), sparse.csr_array(repel), cross)
 
     @classmethod
     def identity(cls, n: int) -> "Precision":
         """Return the prior under which all items are independent."""
         return cls(sparse.csr_array((n, 1)), sparse.csr_array((n, n)), sparse.csr_array((n, n)))
 
-    def with_cross(self, cross: CrossTerm | None) -> "Precision":
-        """Return the same prior with another cross term."""
-        return self if cross is self.cross else replace(self, cross=cross)
+    def without_cross(self) -> "Precision":
+        """Return the part that comes from this axis alone."""
+        return replace(self, cross=None)
 
     def __matmul__(self, block: Array) -> Array:
         product = block - self.pull @ (self._pull_t @ block)
@@ -91,11 +96,11 @@ class Precision:
         # The margin covers the error of the randomised decomposition.
         return float(1 + 2 * self._degrees.max() + (1.5 * self.cross.spectrum[0][0] if self.cross else 0))
 
-    def solve(self, right: Array, shifts: Array | float = 0.0, start: Array | None = None) -> Array:
+    def solve(self, right: Array, shifts: Array | float = 0.0, start: Array | None = None, tol: float = 1e-4) -> Array:
         """Solve ``(S + shifts[d] I) x[:, d] = right[:, d]`` for all columns, by preconditioned conjugate gradients."""
         x = np.zeros_like(right) if start is None else start.copy()
         residual = right.copy() if start is None else right - self @ x - shifts * x
-        goal, direction, previous = _TOLERANCE**2 * _dots(right, right), 0.0, np.zeros(right.shape[1])
+        goal, direction, previous = tol**2 * _dots(right, right), 0.0, np.zeros(right.shape[1])
         for _ in range(_MOST_STEPS):
             if (_dots(residual, residual) <= goal).all():
                 break
@@ -135,24 +140,12 @@ def memberships(ensemble: Ensemble) -> sparse.csr_array:
     return sparse.csr_array((values, slots, indptr), shape=(len(ensemble), len(ensemble.run_of)))
 
 
-def laplacian(graph: Any, n: int, name: str) -> sparse.csr_array:
-    """Return the Laplacian of the user's ``graph``, made symmetric and scaled to a mean degree of 1 over its nodes."""
-    if graph is None:
-        return sparse.csr_array((n, n))
-    if np.shape(graph) != (n, n):
-        raise InputError(f"`{name}` must be a {n:,} x {n:,} matrix of edge weights, or name one in obsp or varp.")
-    edges = sparse.csr_array(graph, dtype=np.float64)
-    if not np.isfinite(edges.data).all() or (edges.data < 0).any():
-        raise InputError(f"The edge weights in `{name}` must be finite and 0 or more.")
-    edges = sparse.triu(edges + edges.T, 1)
-    degrees = (edges := edges + edges.T).sum(axis=1)
-    return sparse.csr_array(sparse.diags_array(degrees) - edges) * (np.count_nonzero(degrees) / (degrees.sum() or 1))
-
-
-def _incidence(pairs: Array, sign: int, n: int) -> sparse.csr_array:
-    """Return a row for each pair, with 1 for its first item and ``sign`` for its second."""
-    values = np.tile([1.0, sign], len(pairs))
-    return sparse.csr_array((values, (np.arange(len(pairs)).repeat(2), pairs.ravel())), shape=(len(pairs), n))
+def _incidence(links: Links, together: bool) -> sparse.csr_array:
+    """Return a row for each must-link, which subtracts its items, or for each cannot-link, which adds them."""
+    chosen = links.together == together
+    values = np.outer(np.where(links.hard[chosen], np.sqrt(_HARD_WEIGHT), 1), [1, -1 if together else 1])
+    ends = np.arange(len(values)).repeat(2), links.pairs[chosen].ravel()
+    return sparse.csr_array((values.ravel(), ends), shape=(len(values), links.n_items))
 
 
 def _dots(a: Any, b: Array) -> Array:

@@ -38,6 +38,11 @@ class Target:
         """Return the matrix with ``values`` added to some entries."""
         return replace(self, extra=self.extra + sparse.csr_array((values, where), self.shape))
 
+    def observed(self, rows: Array, columns: Array) -> "Target":
+        """Return the matrix in which these entries count, as their column's mean if they were missing."""
+        still = ~np.isin(self.missing[0] * np.int64(self.shape[1]) + self.missing[1], rows * self.shape[1] + columns)
+        return replace(self, missing=(self.missing[0][still], self.missing[1][still]))
+
     def guesses(self, u: Array, v: Array) -> Array:
         """Return the missing entries of ``u @ v.T``."""
         return np.vecdot(u[self.missing[0]], v[self.missing[1]])

@@ -17,8 +17,15 @@ def run_weights(ensembles: list[Ensemble], links: list[Links]) -> Array:
     return weights / weights.sum()
 
 
+def trust(ensemble: Ensemble, links: Links) -> float:
+    """Return how far the runs should pull: 1 without evidence, and with much their correlation with the pairs."""
+    evidence = min(len(links.must), len(links.cannot))
+    correlation = _fit_to_pairs(ensemble, links).mean() / np.sqrt(max(len(links.pairs), 1))
+    return float((1 + evidence * max(correlation, 0)) / (1 + evidence))
+
+
 def _fit_to_pairs(ensemble: Ensemble, links: Links) -> Array:
-    """Correlate, over the pairs that a run saw, its joining them with their being must-links; times root their count."""
+    """Return, in standard errors, each run's correlation of joining a pair with its being a must-link."""
     first, second = ensemble.labels[links.pairs.T]
     seen, joined = (first != UNSEEN) & (second != UNSEEN), (first == second) & (first >= 0)
     n, n_joined = seen.sum(axis=0, dtype=np.float64), joined.sum(axis=0)

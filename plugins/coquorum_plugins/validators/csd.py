@@ -1,0 +1,14 @@
+"""The column standard deviation of a co-clustering."""
+
+from coquorum.core import Array, Items
+from coquorum.plugin import FEATURES, Validator
+
+from ._deviations import moments, summed_deviations
+
+
+def score(labels: Array, *, items: Items, column_labels: Array) -> float:
+    """Standard deviation of each column within each block, summed; it depends on the row labels alone."""
+    return summed_deviations(*moments(items.T, labels))
+
+
+RECORD = Validator("csd", score, better="lower", geometries=FEATURES)
