@@ -168,22 +168,27 @@ def estimator(name):
     from sklearn.cluster import AgglomerativeClustering
     from sklearn.mixture import GaussianMixture
 
-    # The seed that a first run gets decides how many steps EM takes, so both sides run to the same number.
+    adata = cells()
+    adata.X = adata.X.astype(np.float64)
     if name == "gaussian_mixture":
-        return cells(), GaussianMixture(10, covariance_type="diag", max_iter=300, random_state=0)
-    return cells()[:5_000].copy(), AgglomerativeClustering(10)
+        # The seed decides how many steps EM takes, and the two sides cannot share one: each gets ten.
+        return adata, [GaussianMixture(10, covariance_type="diag", max_iter=300, random_state=s) for s in range(10)]
+    return adata[:5_000].copy(), [AgglomerativeClustering(10)]
 
 
 def wrapped(name, n_threads):
-    adata, model = estimator(name)
-    method = name if name == "gaussian_mixture" else model
-    run = partial(cq.tl.cluster, adata, method, 10, key_added="found")
+    adata, models = estimator(name)
+
+    def run():
+        for seed, model in enumerate(models):
+            cq.tl.cluster(adata, name if name == "gaussian_mixture" else model, 10, rng=seed, key_added="found")
+
     return Trial(run, lambda _: ari(adata, adata.obs["found"]))
 
 
 def unwrapped(name, n_threads):
-    adata, model = estimator(name)
-    return Trial(partial(model.fit_predict, adata.X), partial(ari, adata))
+    adata, models = estimator(name)
+    return Trial(lambda: [model.fit_predict(adata.X) for model in models], lambda found: ari(adata, found[-1]))
 
 
 ROWS = [

@@ -23,10 +23,8 @@ CCP = """
       emit(paste0("items", k), matrix(items$itemConsensus[order(items$cluster, as.integer(items$item))], ncol = k))
     }}
     cdf <- ConsensusClusterPlus:::CDF
-    environment(cdf) <- list2env(
-      list(plot = function(x, y, ...) if (!missing(y)) emit("delta", y), lines = function(...) 0, legend = function(...) 0),
-      parent = environment(cdf)
-    )
+    catch <- function(x, y, ...) if (!missing(y)) emit("delta", y)
+    environment(cdf) <- list2env(list(plot = catch, lines = list, legend = list), parent = environment(cdf))
     invisible(cdf(c(list(0), lapply(found[-1], function(at) at$ml))))
 """
 

@@ -35,6 +35,19 @@ def test_cuts_are_those_of_cluster_3(metric, linkage, code):
         assert same_partition(labels, tree.cut(k))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_with_many_ties_average_linkage_still_merges_a_nearest_pair(seed):
+    x = np.random.default_rng(seed).integers(3, size=(90, 4)).astype(float)
+    d, groups = squareform(pdist(x, "cityblock")), dict(enumerate(np.eye(90)))
+    for node, (a, b, height, size) in enumerate(linkage_tree(Items(x, "manhattan")), 90):
+        shares = np.array([members / members.sum() for members in groups.values()])
+        left, right = groups.pop(a), groups.pop(b)
+        groups[node] = left + right
+        assert size == groups[node].sum()
+        assert height == pytest.approx(left @ d @ right / left.sum() / right.sum())
+        assert height == pytest.approx(squareform(shares @ d @ shares.T, checks=False).min())
+
+
 def test_a_cut_at_a_height():
     expected = hierarchy.fcluster(hierarchy.linkage(X, "average", "correlation"), 0.9, "distance")
     assert 3 < expected.max() < 30

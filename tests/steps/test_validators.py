@@ -40,7 +40,7 @@ def test_indices_of_scikit_learn(container):
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "correlation", "chebyshev"])
 def test_pairwise_indices_against_all_pairs(metric):
     distances, same = pdist(X, metric), pdist(LABELS[:, None]) == 0
-    between = pdist(np.array([X[LABELS == c].mean(axis=0) for c in range(5)])[LABELS], metric)
+    between = pdist(np.array([X[c == LABELS].mean(axis=0) for c in range(5)])[LABELS], metric)
     expected = {
         "dunn": distances[~same].min() / distances[same].max(),
         "hubert_gamma": np.corrcoef(distances, between)[0, 1],

@@ -29,8 +29,8 @@ class _AtK(NamedTuple):
 def combine(ensemble: Ensemble, n_clusters: int | None, *, linkage: str = "average") -> Result:
     """For each k, cut the tree of the consensus matrix of that k's runs (Monti et al. 2003).
 
-    The recommended k has the lowest proportion of ambiguous pairs (PAC) among those that add 2.5% or more to the
-    area under the CDF; of near ties, the largest.
+    The recommended k has the lowest proportion of ambiguous pairs (PAC) among those that add enough to the area
+    under the CDF; of near ties, the largest.
     """
     ks = [int(k) for k in np.unique(ensemble.n_clusters) if k > 1] or [1]
     if n_clusters not in {None, 1, *ks}:
@@ -78,10 +78,15 @@ def _consensus(runs: Ensemble, k: int, linkage: str) -> _AtK:
 def _rank(scores: dict[int, dict[str, float]]) -> list[int]:
     ranking: list[int] = []
     while left := [k for k in scores if k not in ranking]:
-        useful = [k for k in left if scores[k]["delta_area"] >= _LEAST_DELTA_AREA] or left[:1]
+        useful = [k for k in left if scores[k]["delta_area"] >= _least_delta_area(k)] or left[:1]
         least = min(scores[k]["pac"] for k in useful)
         ranking.append(max(k for k in useful if scores[k]["pac"] <= least + _PAC_TIE))
     return ranking
+
+
+def _least_delta_area(k: int) -> float:
+    # Going from k - 1 to k clusters of equal size adds only 1 / (k (k - 2)), so ask for no more than half of that.
+    return min(_LEAST_DELTA_AREA, 0.5 / max(k * (k - 2), 1))
 
 
 @kernel

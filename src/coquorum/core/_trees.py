@@ -6,6 +6,7 @@ import fastcluster
 import numpy as np
 
 from ._arrays import Array, check_pairwise, dense
+from ._average import average_tree
 from ._errors import InputError, unknown
 from ._items import Items
 from ._kernel import kernel
@@ -27,6 +28,8 @@ def linkage_tree(items: Items, linkage: str = "average") -> Array:
         return np.empty((0, 4))
     if linkage == "centroid" and items.geometry != "euclidean":
         return _centroid_tree(items)
+    if linkage == "average":
+        return average_tree(*items.shared_distances())
     return np.asarray(fastcluster.linkage(_condense(*items.shared_distances()), linkage, preserve_input=False))
 
 
