@@ -10,7 +10,7 @@ from coquorum.plugin import Result
 
 from ._points import points_of
 
-# Cuts are kept for this many numbers of clusters on either side of the answer.
+# Cuts are kept from half the answer's number of clusters to half as many again, and this many beyond.
 _CUTS_AROUND = 10
 # Between two groups, a hard pair counts as much as all the runs together, and a soft pair this share of that.
 _SOFT_EVIDENCE = 0.5
@@ -61,7 +61,7 @@ class Tree:
     def result(self, labels: Array, reason: str) -> Result:
         """Return ``labels`` with the cuts around them and, per cut, the similarity of the two groups it parts."""
         k = int(labels.max()) + 1
-        ks = range(max(k - _CUTS_AROUND, 2), min(k + _CUTS_AROUND, self._counts.max()) + 1)
+        ks = range(max(k // 2 - _CUTS_AROUND, 2), min(k + k // 2 + _CUTS_AROUND, self._counts.max()) + 1)
         steps = {k: np.flatnonzero(self._counts == k)[-1] for k in ks}
         cuts = {other: labels if other == k else self._labels(step, self._min_size) for other, step in steps.items()}
         scores = {k: {"similarity": float(self.similarity[step])} for k, step in steps.items()}

@@ -2,11 +2,13 @@
 
 from ._arguments import K, Seed, accepted, candidates, check_distinct, check_parameters, generator, per_axis, positive
 from ._cocluster import cocluster_combiner, cocluster_recipe
+from ._confidence import Backing
 from ._consensus import Answer, Combiner
 from ._log import log
 from ._markers import cluster_sums, find_markers
 from ._parallel import Workers, serial_blas
-from ._partition import Data, Partition, finish, scored
+from ._partition import Data, Partition
+from ._placing import place
 from ._plan import Sample, Task, Under, algorithms_of, draw_samples, grid, plan
 from ._recipe import Recipe
 from ._rows import Cleaning, Rows, sample_of
@@ -19,6 +21,7 @@ from ._weights import Weights
 
 __all__ = [
     "Answer",
+    "Backing",
     "Cleaning",
     "Combiner",
     "Data",
@@ -53,7 +56,6 @@ __all__ = [
     "execute",
     "fill",
     "find_markers",
-    "finish",
     "generator",
     "grid",
     "in_memory",
@@ -61,11 +63,11 @@ __all__ = [
     "log",
     "observed_means",
     "per_axis",
+    "place",
     "plan",
     "positive",
     "sample_of",
     "scale_rows",
-    "scored",
     "serial_blas",
     "take",
     "where",

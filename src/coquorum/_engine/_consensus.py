@@ -1,6 +1,6 @@
 """Reduce an ensemble to one answer, through a consensus function."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from coquorum.plugin import ConsensusFunction, Result, checked_result
 
 from ._arguments import candidates, check_k, check_parameters, per_axis, positive
 from ._canonical import canonical
-from ._partition import Data, Partition, finish, nearest_among, settle
+from ._confidence import Backing
+from ._partition import Data, Partition, nearest_among, settle
 from ._weights import Weights, run_weights
 
 # When cannot-links need more clusters than the function found, up to this many are added.
@@ -30,6 +31,8 @@ class Answer:
     details: Mapping[str, Any] = field(default_factory=dict)
     #: Of the test for any clusters at all; NaN if it was not made.
     p_value: float = np.nan
+    #: The names of the clusters, if they are not their numbers.
+    names: Sequence[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,9 @@ class Combiner:
         rng: np.random.Generator,
         data: Data = lambda: None,
         links: Links | None = None,
+        coordinates: Array | None = None,
     ) -> list[Answer]:
-        """Return the answer for each axis of ``ensemble``."""
+        """Return the answer for each axis of ``ensemble``. ``coordinates`` that the runs saw refine the confidence."""
         self._check(ensemble, links)
         weights = run_weights(ensemble, self.weights)
         ensemble, order = canonical(ensemble, weights)
@@ -76,7 +80,7 @@ class Combiner:
                 if self.function.needs_k
                 else ""
             )
-            answers.append(Answer(self._finish(axis, result), used, reason, result.scores, result.details))
+            answers.append(Answer(self._finish(axis, result, coordinates), used, reason, result.scores, result.details))
         return answers
 
     def describe(self) -> dict[str, Any]:
@@ -153,11 +157,12 @@ class Combiner:
         # A function that takes the least size has marked its outliers itself.
         return 1 if self.function.wants("min_cluster_size") else self._min_size(axis)
 
-    def _finish(self, axis: "_Axis", result: Result) -> Partition:
+    def _finish(self, axis: "_Axis", result: Result, coordinates: Array | None) -> Partition:
         ensemble = axis.ensemble
         if result.weights is not None:
             ensemble = Ensemble(ensemble.labels, result.weights).select(np.flatnonzero(result.weights))
-        partition = finish(ensemble, result.labels, self._size_for(axis), axis.data, axis.links)
+        labels, outlier = settle(ensemble, result.labels, self._size_for(axis), axis.data, axis.links)
+        partition = Partition.scored(labels, Backing.of(ensemble, labels), outlier, coordinates)
         partition.confidence[axis.never_seen] = 0
         cuts = {k: settle(axis.ensemble, cut, 1, axis.data, axis.links)[0] for k, cut in result.cuts.items()}
         return replace(partition, cuts=cuts, arrays=result.arrays)

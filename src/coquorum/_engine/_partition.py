@@ -8,6 +8,8 @@ import numpy as np
 
 from coquorum.core import Array, Ensemble, Items, Links, by_size, row_blocks
 
+from ._confidence import Backing
+
 #: Gives the data behind an ensemble, or ``None``. Few steps need it, so it is read only when asked for.
 Data: TypeAlias = Callable[[], Items | None]
 
@@ -31,12 +33,11 @@ class Partition:
         """The number of clusters."""
         return int(self.membership.shape[1])
 
-
-def finish(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Links | None) -> Partition:
-    """Give items in groups below ``min_size`` their nearest cluster, and score each item against the ensemble."""
-    labels, outlier = settle(ensemble, raw, min_size, data, links)
-    association = ensemble.association(labels)
-    return Partition(labels, *scored(association, labels), outlier)
+    @classmethod
+    def scored(cls, labels: Array, backing: Backing, outlier: Array, coordinates: Array | None = None) -> "Partition":
+        """Give each item its membership and its confidence."""
+        membership = backing.membership(labels)
+        return cls(labels, membership, backing.confidence(labels, membership, coordinates), outlier)
 
 
 def settle(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Links | None) -> tuple[Array, Array]:
@@ -54,16 +55,6 @@ def settle(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Lin
     if links is not None and links.violated(labels)[links.hard].any():
         labels = links.meet(labels, ensemble.association(labels))
     return by_size(labels), outlier
-
-
-def scored(association: Array, labels: Array) -> tuple[Array, Array]:
-    """Return the membership and the confidence, given each item's association with each cluster."""
-    own = np.arange(len(labels)), labels
-    membership = association.astype(np.float32)
-    joined = membership[own]
-    membership[own] = np.maximum(joined, 1e-9)  # an item that was joined with nothing still has a row
-    membership /= membership.sum(axis=1, keepdims=True)
-    return membership, membership[own] * np.sqrt(joined)
 
 
 def nearest_among(items: Items | None, askers: Array, candidates: Array) -> Array:

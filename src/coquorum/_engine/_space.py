@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from coquorum.core import Array, Items, Matrix, check_pairwise, find_metric, truncated_svd
+from coquorum.core import Array, Items, Matrix, MetricLike, check_pairwise, find_metric, truncated_svd
 
 from ._values import column_moments, entries, with_entries
 
@@ -30,8 +30,6 @@ class Coordinates(NamedTuple):
     residuals: Array | None = None
     #: Per item, a factor that evens out the strength of the items' profiles.
     scales: Array | None = None
-    #: Per item, the number of genes that are not zero.
-    detected: Array | None = None
 
     def take(self, rows: Array | slice) -> "Coordinates":
         """Return some of the items."""
@@ -41,11 +39,6 @@ class Coordinates(NamedTuple):
     def scaled(self) -> Array:
         """The points to cluster."""
         return self.points if self.scales is None else self.points * self.scales[:, None]
-
-    @property
-    def whole(self) -> Array:
-        """The points with their residuals, in which an outlier cannot hide."""
-        return self.points if self.residuals is None else np.column_stack([self.points, self.residuals])
 
 
 @dataclass(frozen=True)
@@ -65,9 +58,9 @@ class Space:
     filled: bool = True
 
     @staticmethod
-    def suits(items: Items) -> bool:
-        """Tell whether the metric of ``items`` has a map, which new items can go through too."""
-        return items.metric in {"euclidean", "pearson", "uncentered", "spearman"}
+    def suits(metric: MetricLike) -> bool:
+        """Tell whether a metric has a map, which new items can go through too."""
+        return metric in {"euclidean", "pearson", "uncentered", "spearman"}
 
     @classmethod
     def fit(cls, items: Items, genes: bool) -> "Space":
@@ -86,7 +79,9 @@ class Space:
         if genes:
             _, strength, axes = truncated_svd(profiles.evened(), min(10, max(n // 4, 1)), rng, n_iter=2)
             ranks = np.argsort(np.argsort(-np.square(axes * strength).sum(axis=1), kind="stable")) / len(features)
-            profiles = _Profiles(x, origin, 1 / np.sqrt(ranks + _RANK_OFFSET), level_kept)
+            # With many more items than genes, the components need no help to find the telling ones.
+            scarcity = len(features) / (len(features) + n)
+            profiles = _Profiles(x, origin, (ranks + _RANK_OFFSET) ** (-scarcity / 2), level_kept)
         loadings = profiles.loadings(truncated_svd(profiles.evened(), N_COMPONENTS, rng)[2])
         typical = profiles.typical_length if genes else None
         return cls(metric, origin, features, profiles.weights, loadings, level_kept, typical, filled)
@@ -96,31 +91,37 @@ class Space:
         x = _prepared(block, self.metric, self.filled)
         if self.features is None or self.weights is None or self.loadings is None:
             return (x - self.origin).astype(np.float32, copy=False)
-        detected = (x != 0).sum(axis=1)
         x = x if len(self.features) == x.shape[1] else x[:, self.features]
         profiles = _Profiles(x, self.origin, self.weights, self.level_kept)
-        return np.column_stack([profiles.times(self.loadings), profiles.lengths, detected]).astype(np.float32)
+        return np.column_stack([profiles.times(self.loadings), profiles.lengths]).astype(np.float32)
 
     def unpack(self, packed: Array) -> Coordinates:
         """Split what calls to this space returned."""
         if self.loadings is None:
             return Coordinates(packed)
-        points, lengths, detected = packed[:, :-2], packed[:, -2], packed[:, -1]
+        points, lengths = packed[:, :-1], packed[:, -1]
         residuals = np.sqrt((lengths**2 - np.vecdot(points, points)).clip(0))
         if self.typical_length is None:
             return Coordinates(points, residuals)
-        return Coordinates(points, residuals, _evening(lengths, self.typical_length), detected)
+        return Coordinates(points, residuals, _evening(lengths, self.typical_length))
 
 
 def classical_scaling(items: Items) -> Coordinates:
     """Place items whose metric has no map so that their distances are kept as well as they can be."""
     check_pairwise(len(items), f"The one-call recipe under {items.metric!r}", "'euclidean' or 'pearson'")
+    left, strength, right = truncated_svd(inner_products(items), N_COMPONENTS, np.random.default_rng(0))
+    # A negative eigenvalue shows as opposite singular vectors, and has no coordinate.
+    return Coordinates(left * np.sqrt(strength * (np.vecdot(left, right, axis=0) > 0)))
+
+
+def inner_products(items: Items, dtype: type = np.float32) -> Array:
+    """Return the inner products of centred points that would have the distances of ``items``."""
     # One minus a cosine is half a squared distance already.
-    gram = np.power(items.distances, 1 if items.geometry in {"angular", "axial"} else 2, dtype=np.float32)
+    gram = np.power(items.distances, 1 if items.geometry in {"angular", "axial"} else 2, dtype=dtype)
     gram -= gram.mean(axis=0)
     gram -= gram.mean(axis=1, keepdims=True)
-    left, strength, right = truncated_svd(gram, N_COMPONENTS, np.random.default_rng(0))
-    return Coordinates(left * np.sqrt(strength * (np.vecdot(left, right, axis=0) < 0) / 2))
+    gram *= -0.5
+    return gram
 
 
 class _Profiles:

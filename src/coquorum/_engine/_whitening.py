@@ -12,6 +12,7 @@ from ._space import N_COMPONENTS
 _SHRINKAGE = 0.1
 # With many must-links, their scatter counts this many times that of the rough clusters.
 _MUST_LINK_WEIGHT = 10
+_LEAST_JUDGED = 19
 
 
 def within_scatter(points: Array, partitions: Iterable[Array]) -> Array:
@@ -39,3 +40,13 @@ def whitening(points: Array, scatter: Array, differences: Array | None = None) -
     variances, directions = np.linalg.eigh(scatter)
     sphering = directions / np.sqrt(variances)
     return (sphering @ principal_axes(points @ sphering, N_COMPONENTS)).astype(np.float32)
+
+
+def n_telling(whitened: Array) -> int:
+    """Count the whitened coordinates that hold clusters: the others have a variance of just under 1."""
+    return int((whitened.var(axis=0) > 1.05).sum())
+
+
+def leading(projection: Array, points: Array) -> Array:
+    """Return the part of a `whitening` on which neighbours and borders are judged."""
+    return np.ascontiguousarray(projection[:, : max(_LEAST_JUDGED, int(1.25 * n_telling(points @ projection)))])

@@ -1,7 +1,16 @@
 """The only code that knows where inputs and results lie in an AnnData."""
 
-from ._entries import consensus_entries, digest, ensemble_entries, labels_entries, named_columns, spread
-from ._knowledge import Given, Knowledge, stored_constraints
+from ._entries import (
+    consensus_entries,
+    digest,
+    ensemble_entries,
+    labels_entries,
+    named_columns,
+    prediction_entry,
+    spread,
+)
+from ._knowledge import Given, Knowledge, stored_constraints, with_graphs
+from ._matching import matched
 from ._reading import read, read_rows, refuse_infinite, selection, set_aside, without_gaps
 from ._results import (
     Labels,
@@ -16,6 +25,7 @@ from ._results import (
     source_for,
     source_of,
     weighted_runs,
+    with_transform_of,
 )
 from ._source import (
     Axis,
@@ -28,12 +38,12 @@ from ._source import (
     column,
     frame,
     locate,
+    one_call_source,
     other,
-    representation,
     spelled,
 )
 from ._storable import PLACEHOLDER, categorical
-from ._store import Entry, Key, find_key, keys, load, replace_slots, write, write_matrix
+from ._store import Entry, Key, copy_colors, find_key, keys, load, replace_slots, write, write_matrix
 
 __all__ = [
     "PLACEHOLDER",
@@ -53,6 +63,7 @@ __all__ = [
     "choose_source",
     "column",
     "consensus_entries",
+    "copy_colors",
     "data_of",
     "digest",
     "ensemble_entries",
@@ -65,15 +76,17 @@ __all__ = [
     "labels_entries",
     "load",
     "locate",
+    "matched",
     "named_columns",
+    "one_call_source",
     "other",
+    "prediction_entry",
     "read",
     "read_ensemble",
     "read_labels",
     "read_rows",
     "refuse_infinite",
     "replace_slots",
-    "representation",
     "selection",
     "set_aside",
     "slot",
@@ -83,6 +96,8 @@ __all__ = [
     "spread",
     "stored_constraints",
     "weighted_runs",
+    "with_graphs",
+    "with_transform_of",
     "without_gaps",
     "write",
     "write_matrix",

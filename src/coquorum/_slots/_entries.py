@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import Answer, Runs, label_dtype
+from coquorum._engine import Answer, Partition, Runs, label_dtype
 from coquorum.core import UNSEEN, Array, Ensemble, by_size
 
 from ._source import Axis, Source, frame, other
@@ -36,6 +36,8 @@ def ensemble_entries(
     entries = _start(key, "ensemble", source, params, both=runs.ensemble.T is not None)
     for entry, axis in zip(entries, filter(None, (runs.ensemble, runs.ensemble.T)), strict=True):
         entry.put("", spread(axis.labels, source.selected(entry.axis), UNSEEN))
+        if runs.coordinates is not None:
+            entry.put("_coordinates", spread(runs.coordinates, source.selected(entry.axis), np.nan))
         table = runs.table.assign(n_clusters=0)
         table.loc[table["error"] == "", "n_clusters"] = axis.n_clusters
         entry.record |= {"runs": table, "id": digest(axis.labels), "has_data": has_data}
@@ -53,7 +55,9 @@ def consensus_entries(
     """Lay out the answer on each axis. ``ensembles`` has the key and id of the runs behind each."""
     entries = _start(key, "consensus", source, params, both=len(answers) == 2)
     for entry, answer, (ensemble, identity) in zip(entries, answers, ensembles, strict=True):
-        _put_partition(entry, answer, source.selected(entry.axis), frame(adata, entry.axis).index)
+        _put_partition(
+            entry, answer.partition, answer.names, source.selected(entry.axis), frame(adata, entry.axis).index
+        )
         entry.record |= {
             "digest": digest(spread(answer.partition.labels, source.selected(entry.axis), UNSEEN)),
             "n_clusters": answer.partition.n_clusters,
@@ -67,6 +71,15 @@ def consensus_entries(
         if answer.scores:
             entry.record["k_scores"] = pd.DataFrame([{"k": k, **row} for k, row in sorted(answer.scores.items())])
     return entries
+
+
+def prediction_entry(
+    adata: AnnData, key: str, partition: Partition, names: pd.Index, params: Mapping[str, Any]
+) -> Entry:
+    """Lay out the places of new samples in the clusters of a reference."""
+    entry = Entry(key, "obs", "prediction", record={"params": params})
+    _put_partition(entry, partition, list(names), None, adata.obs_names)
+    return entry
 
 
 def digest(labels: Array) -> int:
@@ -104,18 +117,18 @@ def _start(key: str, kind: str, source: Source, params: Mapping[str, Any], both:
     return entries
 
 
-def _clusters(labels: Array, mask: Array | None) -> pd.Categorical:
-    return categorical(spread(labels, mask, UNSEEN), range(labels.max() + 1))
+def _clusters(labels: Array, mask: Array | None, names: Sequence[Any] | None = None) -> pd.Categorical:
+    return categorical(spread(labels, mask, UNSEEN), range(labels.max() + 1) if names is None else names)
 
 
-def _put_partition(entry: Entry, answer: Answer, mask: Array | None, index: pd.Index) -> None:
-    partition = answer.partition
-    entry.put("", _clusters(partition.labels, mask))
+def _put_partition(
+    entry: Entry, partition: Partition, names: Sequence[Any] | None, mask: Array | None, index: pd.Index
+) -> None:
+    names = range(partition.n_clusters) if names is None else names
+    entry.put("", _clusters(partition.labels, mask, names))
     entry.put("_confidence", spread(partition.confidence, mask, np.nan))
     entry.put("_outlier", spread(partition.outlier, mask, False))
-    entry.put(
-        "_membership", named_columns(spread(partition.membership, mask, np.nan), index, range(partition.n_clusters))
-    )
+    entry.put("_membership", named_columns(spread(partition.membership, mask, np.nan), index, names))
     if cuts := dict(sorted(partition.cuts.items())):
         table = np.stack(list(cuts.values()), dtype=label_dtype(max(cuts)), casting="unsafe").T
         entry.put("_cuts", named_columns(spread(table, mask, UNSEEN), index, list(cuts)))

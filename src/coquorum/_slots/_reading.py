@@ -57,7 +57,7 @@ def read(adata: AnnData, source: Source) -> Input:
 def read_rows(adata: AnnData, source: Source) -> tuple[Rows, Source]:
     """Read a sample of the items that ``source`` names, and leave the rest where it is if there is much of it."""
     by_row = source.axis == "obs" or not source.is_expression
-    x = selection(adata, source) if by_row and Space.suits(Items(np.empty((0, 0)), source.metric)) else None
+    x = selection(adata, source) if by_row and Space.suits(source.metric) else None
     if x is None or (sampled := sample_of(*x.shape)) is None:
         items, source = read(adata, source)
         return Rows(items.values, items), source

@@ -39,6 +39,11 @@ class Source:
         """Whether the matrix is obs by var, and not an embedding or distances."""
         return self.use == "X" or self.use.startswith("layers.")
 
+    @property
+    def has_genes(self) -> bool:
+        """Whether the features of the items are genes."""
+        return self.axis == "obs" and self.is_expression
+
     def selected(self, axis: str) -> Array | None:
         """Return the mask of one axis."""
         return self.obs if axis == "obs" else self.var
@@ -82,7 +87,22 @@ def choose_source(
     return source if restrict_to is None else source.narrowed(axis, _restriction(adata, axis, restrict_to))
 
 
-def representation(adata: AnnData) -> tuple[str, int | None]:
+def one_call_source(
+    adata: AnnData, axis: str, use: Use, metric: MetricLike | None, mask: Mask, restrict_to: Restriction, transform: str
+) -> Source:
+    """Do as `choose_source` does, with the defaults of `consensus_cluster` for the matrix and the metric."""
+    n_columns = None
+    if use is None and axis == "obs" and mask is None and transform == "auto" and metric != "precomputed":
+        use, n_columns = _representation(adata)
+    source = choose_source(adata, axis, use, metric or "euclidean", mask, restrict_to, transform)
+    if metric is None and axis == "var" and source.is_expression:
+        return replace(source, metric="pearson")
+    if transform == "auto" and (not source.is_expression or metric == "precomputed"):
+        source = replace(source, transform="none")
+    return replace(source, n_columns=n_columns)
+
+
+def _representation(adata: AnnData) -> tuple[str, int | None]:
     """Return the matrix and number of columns that ``sc.pp.neighbors`` used, else a stored PCA, else ``X``."""
     check_adata(adata)
     params = adata.uns.get("neighbors", {}).get("params", {})

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from coquorum.core import InputError, Matrix, unknown
 
-from ._source import Axis, check_adata
+from ._source import Axis, check_adata, frame
 from ._storable import storable
 
 #: The version of the stored layout.
@@ -120,6 +120,14 @@ def replace_slots(adata: AnnData, new: Mapping[str, Any], stale: Collection[str]
         for holder in touched:
             setattr(adata, holder, before[holder])
         raise
+
+
+def copy_colors(origin: AnnData, key: str, target: AnnData, name: str, axis: str) -> None:
+    """Give the clusters of ``name`` the colours that the same clusters have under ``key``, if they have any."""
+    categories = frame(origin, axis)[key].astype("category").cat.categories.astype(str)
+    if len(colors := origin.uns.get(f"{key}_colors", ())) >= len(categories):
+        wanted = categories.get_indexer(frame(target, axis)[name].cat.categories)
+        target.uns[f"{name}_colors"] = [colors[position] for position in wanted]
 
 
 def keys(adata: AnnData, *kinds: str) -> Iterator[str]:

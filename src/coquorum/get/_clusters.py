@@ -68,7 +68,7 @@ def membership(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
         values = np.asarray(_slots.slot(adata, f"{labels.axis}m", f"{labels.key}_membership"))[labels.labelled]
     else:
         codes = labels.codes[labels.labelled]
-        values = _engine.scored(_slots.weighted_runs(adata, labels).association(codes), codes)[0]
+        values = _engine.Backing.of(_slots.weighted_runs(adata, labels), codes).membership(codes)
     return pd.DataFrame(
         values, index=_slots.frame(adata, labels.axis).index[labels.labelled], columns=labels.categories
     )

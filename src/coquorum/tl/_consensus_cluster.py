@@ -1,7 +1,6 @@
 """The main job, in one call."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from anndata import AnnData
@@ -73,22 +72,17 @@ def consensus_cluster(
     >>> list(adata.obs["consensus"].cat.categories)
     ['0', '1', '2', '3']
     """
-    n_columns = None
-    if use is None and axis == "obs" and mask is None and transform == "auto" and metric != "precomputed":
-        use, n_columns = _slots.representation(adata)
-    source = _slots.choose_source(adata, axis, use, metric or "euclidean", mask, restrict_to, transform)
-    if metric is None and axis == "var" and source.is_expression:
-        source = replace(source, metric="pearson")
+    source = _slots.one_call_source(adata, axis, use, metric, mask, restrict_to, transform)
     key = _slots.Key.of(key_added, "consensus", axis)
     key.check_free(adata, axis)
     if alpha is not None and not (isinstance(alpha, float) and 0 < alpha < 1):
         raise InputError(f"`alpha` must lie between 0 and 1, or be None, not {alpha!r}.")
     ks, workers = _engine.candidates(n_clusters), _engine.Workers(n_jobs, executor)
     with _engine.serial_blas():
-        rows, source = _slots.read_rows(adata, replace(source, n_columns=n_columns))
+        rows, source = _slots.read_rows(adata, source)
         _engine.log.info("Clustering %s, with the transform %r.", source.use, source.transform)
         knowledge = _slots.Knowledge.of(adata, constraints, source)
         recipe = _engine.Recipe(ks, alpha, _engine.generator(rng), workers, knowledge.links)
-        runs, answer, combiner = recipe(rows, genes=axis == "obs" and source.is_expression)
+        runs, answer, combiner = recipe(rows, source.has_genes)
     params = combiner.describe() | {"n_clusters": n_clusters, "alpha": alpha, "rng": rng}
     store_consensus(adata, key, _slots.StoredEnsemble(runs, source, [], has_data=True), [answer], knowledge, params)

@@ -33,8 +33,9 @@ def choose_cut(
         return result
     best = max(allowed, key=agreement.__getitem__)
     reason = (
-        f"Of all cuts of the consensus tree{' in the range given' if ks else ''}, the one into {best} agrees best with "
-        f"the {ensemble.n_runs} runs{' and the constraints' if links else ''} (adjusted Rand index {agreement[best]:.2f})."
+        f"Of all cuts of the consensus tree{' in the range given' if ks else ''}, the one into {best} clusters agrees "
+        f"best with the {ensemble.n_runs} runs{' and the constraints' if links else ''} "
+        f"(adjusted Rand index {agreement[best]:.2f})."
     )
     return replace(result, labels=result.cuts[best], reason=reason)
 

@@ -1,167 +1,162 @@
-"""The steps of `consensus_cluster`, in order."""
+"""The steps of `consensus_cluster` and `stability`, in order."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coquorum.core import SOFT_PENALTY, Array, Ensemble, InputError, Items, Links, by_size, principal_axes
+from coquorum.core import SOFT_PENALTY, Array, InputError, Items, Links, by_size
 from coquorum.plugin import Result
 
 from .._arguments import check_distinct, check_k
+from .._confidence import Backing
 from .._consensus import Answer, Combiner
 from .._log import log
 from .._parallel import Workers
-from .._partition import Partition, scored, settle
+from .._partition import Partition, settle
 from .._rows import Rows
 from .._runs import Runs, execute, label_dtype
-from .._space import N_COMPONENTS, Coordinates, Space, classical_scaling
-from .._whitening import whitening, within_scatter
+from .._space import Coordinates, Space, classical_scaling
 from . import _design
 from ._choice import choose_cut
-from ._landmarks import choose_landmarks, n_landmarks, survey
+from ._landmarks import choose_landmarks, n_landmarks
 from ._null import null_p_value
-from ._separation import gap_p_value, merge_slices
-from ._spreading import noise_shares, spread_answer, spread_runs, with_noise
+from ._poll import Poll
+from ._separation import gap_p_value, regroup
 
-# Neighbours and separations are judged on this many whitened coordinates, and on any further strong ones.
-_JUDGED = 19
+_CUTS_AROUND = 10
+_MOST_FOR_GAPS = 200_000
+# Two tests share alpha, and this much of it goes to the one for a gap.
+_GAP_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings of one call."""
+    """The settings of one call. Its methods return the runs, the answer, and the consensus step for `recut`."""
 
     ks: list[int] | None
     alpha: float | None
     rng: np.random.Generator
     workers: Workers
     links: Links | None = None
-    #: Overrides the number of landmarks.
+    #: The number of landmarks, if not the default.
     n_landmarks: int | None = None
 
     def __call__(self, rows: Rows, genes: bool) -> tuple[Runs, Answer, Combiner]:
-        """Cluster ``rows``; with ``genes``, their features are genes. Return also the consensus step."""
-        if len(rows) < 2:
-            raise InputError("There is only one item, and nothing to cluster.")
-        if self.ks and len(rows) == len(rows.sample):
-            check_distinct(self.ks[0], rows.sample)
-        check_k(self._k or 1, len(rows))
+        """Cluster ``rows``; with ``genes``, their features are genes."""
+        self._check(rows)
         combiner = _design.combiner(len(rows))
         if rows.sample.geometry == "graph":
-            runs = execute(rows.sample, _design.graph_tasks(rows.sample, self._k, self.rng), self.workers)
-            result = choose_cut(combiner, runs.ensemble, self.ks, self.links, self.rng)
-            answer = combiner(
-                runs.ensemble, max(result.labels.max() + 1, 1), self.rng, lambda: rows.sample, self.links
-            )[0]
-            return runs, replace(answer, reason=result.reason, scores=result.scores), combiner
-        return *self._cluster(self._locate(rows, genes), combiner), combiner
+            return *self._on_graph(rows, combiner), combiner
+        everything = self._locate(rows, genes)
+        poll = self._poll(everything)
+        links = self.links if self.links is None or poll.is_complete else self.links.subset(poll.landmarks)
+        result = choose_cut(combiner, poll.ensemble, self.ks, links, self.rng)
+        if self.ks is None:
+            result = _regrouped(result, poll.around.coordinates[poll.landmarks], links)
+        partition = self._partition(poll, result, links)
+        answer = Answer(partition, poll.ensemble.weights, result.reason, result.scores, _details(everything, poll))
+        return poll.runs(), self._tested(answer, everything, rows.sample), combiner
+
+    def judge(self, rows: Rows, genes: bool, labels: Array) -> tuple[Runs, Answer, Combiner]:
+        """Make the same runs, and score the ``labels`` that the user has against them."""
+        self._check(rows)
+        if rows.sample.geometry == "graph":
+            runs, details = self._graph_runs(rows), {}
+            partition = Partition.scored(labels, Backing.of(runs.ensemble, labels), np.zeros(len(labels), bool))
+        else:
+            poll = self._poll(everything := self._locate(rows, genes), labels)
+            runs, details = poll.runs(), _details(everything, poll)
+            partition = Partition.scored(labels, poll.backing(labels), poll.around.strangeness > 0.5, runs.coordinates)
+        answer = Answer(partition, runs.ensemble.weights, "The clusters were given.", details=details)
+        return runs, answer, _design.combiner(len(rows))
 
     @property
     def _k(self) -> int | None:
         return self.ks[0] if self.ks else None
 
+    def _check(self, rows: Rows) -> None:
+        if len(rows) < 2:
+            raise InputError("There is only one item, and nothing to cluster.")
+        check_k(self._k or 1, len(rows))
+        if self.ks and len(rows) == len(rows.sample):
+            check_distinct(self.ks[0], rows.sample)
+
+    def _graph_runs(self, rows: Rows) -> Runs:
+        return execute(rows.sample, _design.graph_tasks(rows.sample, self._k, self.rng), self.workers)
+
+    def _on_graph(self, rows: Rows, combiner: Combiner) -> tuple[Runs, Answer]:
+        runs = self._graph_runs(rows)
+        chosen = choose_cut(combiner, runs.ensemble, self.ks, self.links, self.rng)
+        [answer] = combiner(runs.ensemble, max(chosen.labels.max() + 1, 1), self.rng, lambda: rows.sample, self.links)
+        return runs, replace(answer, reason=chosen.reason, scores=chosen.scores)
+
     def _locate(self, rows: Rows, genes: bool) -> Coordinates:
-        if not Space.suits(rows.sample):
+        if not Space.suits(rows.sample.metric):
             return classical_scaling(rows.sample)
         space = Space.fit(rows.sample, genes)
         return space.unpack(rows.map(space, self.workers))
 
-    def _cluster(self, everything: Coordinates, combiner: Combiner) -> tuple[Runs, Answer]:
-        n = len(everything.points)
-        landmarks = choose_landmarks(everything, self.n_landmarks or n_landmarks(n, self._k), self.links, self.rng)
-        links = self.links if self.links is None or len(landmarks) == n else self.links.subset(landmarks)
-        marks = everything.take(landmarks)
-        projection = self._learn_projection(everything, marks.scaled)
-        items = Items((marks.scaled - marks.scaled.mean(axis=0)) @ projection)
-        runs = execute(items, _design.main_tasks(items, self._k, self.rng), self.workers)
-        judged = max(_JUDGED, int((items.values.var(axis=0) > 2).sum()))
-        around = survey(everything, landmarks, projection[:, :judged], self.workers)
-        noise = noise_shares(around.isolation)
-        clean = runs.ensemble.labels[Items(marks.points).twins]
-        ensemble = Ensemble(with_noise(clean.copy(), noise[landmarks]), n_clusters=runs.ensemble.n_clusters)
-        result = choose_cut(combiner, ensemble, self.ks, links, self.rng)
-        if self.ks is None:
-            result = _merged(result, np.asarray(items.values[:, :judged]), links)
-        labels, outlier = settle(ensemble, result.labels, 1, lambda: items, links)
-        cuts = {k: settle(ensemble, cut, 1, lambda: items, links)[0] for k, cut in result.cuts.items()}
-        if len(landmarks) == n:
-            association = ensemble.association(labels)
-        else:
-            labels, association, anchors = spread_answer(labels, Ensemble(clean).association(labels), around)
-            association *= 1 - noise[:, None]
-            outlier, cuts = noise > 0.5, {k: cut.astype(label_dtype(k))[anchors] for k, cut in cuts.items()}
-            ensemble = Ensemble(with_noise(spread_runs(clean, around), noise), n_clusters=ensemble.n_clusters)
-        partition = _ordered(self._steered(labels, association), association, outlier, cuts)
-        details = {"n_landmarks": len(landmarks), "description": _describe(everything, len(landmarks))}
-        answer = Answer(partition, ensemble.weights, result.reason, result.scores, details)
-        return Runs(ensemble, runs.table), self._tested(answer, everything)
+    def _poll(self, everything: Coordinates, classes: Array | None = None) -> Poll:
+        size = self.n_landmarks or n_landmarks(len(everything.points), self._k)
+        landmarks = choose_landmarks(everything, size, self.links, classes, self.rng)
+        return Poll(everything, landmarks, self._k, self.links, self.rng, self.workers)
 
-    def _learn_projection(self, everything: Coordinates, points: Array) -> Array:
-        """Make pilot runs, and return the map that whitens the scatter within their clusters."""
-        scores = (points - points.mean(axis=0)) @ principal_axes(points, N_COMPONENTS)
-        variances = scores.var(axis=0) + 1e-30
-        # Leading components are damped so that weaker ones are heard, and those at the noise floor are muted.
-        floor = variances[-1] if len(variances) >= 30 else 0
-        items = Items(scores * (np.sqrt((1 - floor / variances).clip(0.01)) * variances**-0.25).astype(np.float32))
-        pilots = execute(items, _design.pilot_tasks(items, self._k, self.rng), self.workers).ensemble
-        differences = None
+    def _partition(self, poll: Poll, result: Result, links: Links | None) -> Partition:
+        """Carry the landmarks' clusters and cuts to all items."""
+        marked, outlier = settle(poll.ensemble, result.labels, 1, lambda: poll.items, links)
+        anchors = poll.anchors(marked)
+        labels = marked[anchors]
         if self.links is not None:
-            a, b = (everything.take(end).scaled for end in self.links.must.T)
-            differences = a - b
-        return whitening(points, within_scatter(points, pilots.labels.T), differences)
+            linked = np.bincount(self.links.pairs.ravel(), minlength=len(labels)) > 0
+            labels = np.where(linked, self.links.assign(poll.backing(labels).association, SOFT_PENALTY), labels)
+        labels = by_size(labels)
+        outlier = outlier if poll.is_complete else poll.around.strangeness > 0.5
+        cuts = {
+            k: settle(poll.ensemble, cut, 1, lambda: poll.items, links)[0].astype(label_dtype(k))[anchors]
+            for k, cut in result.cuts.items()
+            if abs(k - labels.max() - 1) <= _CUTS_AROUND
+        }
+        cuts |= {int(labels.max()) + 1: labels} if labels.any() else {}
+        return replace(Partition.scored(labels, poll.backing(labels), outlier, poll.around.coordinates), cuts=cuts)
 
-    def _steered(self, labels: Array, association: Array) -> Array:
-        """Let the constraints move the items that they name."""
-        if self.links is None:
-            return labels
-        linked = np.bincount(self.links.pairs.ravel(), minlength=len(labels)) > 0
-        return np.where(linked, self.links.assign(association, SOFT_PENALTY), labels)
-
-    def _tested(self, answer: Answer, everything: Coordinates) -> Answer:
+    def _tested(self, answer: Answer, everything: Coordinates, sample: Items) -> Answer:
         """Test for any clusters at all, and fall back to one if the data shows none."""
-        if self.alpha is None or (self.ks and (len(self.ks) == 1 or 1 not in self.ks)):
+        may_be_one = self.ks is None or (len(self.ks) > 1 and self.ks[0] == 1)
+        if self.alpha is None or not may_be_one or (self.links is not None and len(self.links.cannot)):
             return answer
-        if self.links is not None and len(self.links.cannot):
-            return answer
-        labels, p_value = answer.partition.labels, null_p_value(everything, self.alpha, self.rng, self.workers)
+        labels = answer.partition.labels
+        some = slice(None, None, -(-len(labels) // _MOST_FOR_GAPS))
+        p_value = min(gap_p_value(everything.points[some], labels[some]) / _GAP_SHARE, 1)
         if p_value > self.alpha:
-            rows = slice(None, None, -(-len(labels) // 200_000))
-            p_value = min(p_value, gap_p_value(everything.points[rows], labels[rows]))
-        if p_value <= self.alpha and labels.any():
+            share = 1 - _GAP_SHARE
+            p_value = min(p_value, null_p_value(sample, share * self.alpha, self.rng, self.workers) / share)
+        if p_value <= self.alpha:
             return replace(answer, p_value=p_value)
         reason = (
             f"The data cannot be told from a single cloud (p = {p_value:.2f}), so it is one cluster. To force a split, "
             "pass n_clusters or alpha=None, or call tl.recut."
         )
         log.warning(reason)
-        ones = np.ones((len(labels), 1), np.float32)
-        whole = replace(answer.partition, labels=np.zeros_like(labels), membership=ones, confidence=ones[:, 0].copy())
+        ones = np.ones(len(labels), np.float32)
+        confidence = np.where(answer.partition.outlier, answer.partition.confidence, ones)
+        whole = replace(answer.partition, labels=np.zeros_like(labels), membership=ones[:, None], confidence=confidence)
         return replace(answer, partition=whole, reason=reason, p_value=p_value)
 
 
-def _merged(result: Result, points: Array, links: Links | None) -> Result:
-    if result.labels.max() < 2:
+def _regrouped(result: Result, points: Array, links: Links | None) -> Result:
+    if not result.cuts:
         return result
-    labels = merge_slices(points, result.labels, links)
-    if (k := labels.max() + 1) == result.labels.max() + 1:
+    labels = regroup(points, result.labels, result.cuts[max(result.cuts)], links)
+    if np.array_equal(labels, by_size(result.labels)):
         return result
-    return replace(result, labels=labels, reason=f"{result.reason[:-1]}, and merging slices of one cloud leaves {k}.")
+    reason = f"{result.reason[:-1]}; splitting at wide gaps and merging where there is none leaves {labels.max() + 1}."
+    return replace(result, labels=labels, reason=reason)
 
 
-def _ordered(labels: Array, association: Array, outlier: Array, cuts: dict[int, Array]) -> Partition:
-    """Number the clusters by size, and score the items."""
-    ordered = by_size(labels)
-    old = np.zeros(ordered.max() + 1, np.int64)
-    old[ordered] = labels
-    cuts = cuts | ({len(old): ordered} if len(old) > 1 else {})
-    return Partition(ordered, *scored(association[:, old], ordered), outlier, cuts)
-
-
-def _describe(everything: Coordinates, n_landmarks: int) -> str:
-    genes = "Genes were weighted by their share in the main patterns, and reduced to principal components. "
-    landmarks = f" The runs saw {n_landmarks:,} landmarks, and every item followed its nearest ones."
-    return (
-        (genes if everything.scales is not None else "")
-        + "Coordinates were whitened by the scatter within the clusters of pilot runs."
-        + (landmarks if n_landmarks < len(everything.points) else "")
-    )
+def _details(everything: Coordinates, poll: Poll) -> dict[str, object]:
+    steps = ["Coordinates were whitened by the scatter within the clusters of pilot runs."]
+    if everything.scales is not None:
+        steps.insert(0, "Genes were weighted by their share in the main patterns, and reduced to principal components.")
+    if not poll.is_complete:
+        steps.append(f"The runs saw {len(poll.landmarks):,} landmarks, and every item followed its nearest ones.")
+    return {"n_landmarks": len(poll.landmarks), "description": " ".join(steps)}

@@ -11,6 +11,7 @@ from coquorum.plugin import BaseAlgorithm, ConsensusFunction, find
 
 from .._consensus import Combiner
 from .._plan import Task, Under
+from .._whitening import n_telling
 
 # With fewer dimensions, directions alone say too little.
 _LEAST_DIMENSIONS_FOR_DIRECTIONS = 5
@@ -42,19 +43,18 @@ def combiner(n_items: int) -> Combiner:
 
 def pilot_tasks(items: Items, k: int | None, rng: np.random.Generator) -> list[Task]:
     """Plan a few fine clusterings, from which to learn the scatter within clusters."""
-    views = [_view(items, d, unit) for d, unit in ((8, True), (14, False), (26, True))]
-    return _leiden(views, 15, (0.4, 1.5), rng) + _kmeans(items, views, 6, 3, k, rng)
+    views = [_view(items, d, unit) for d, unit in ((8, True), (14, False), (26, True), (50, False))]
+    return _leiden(views, 16, (0.4, 1.5), rng) + _kmeans(items, views, 8, 3, k, rng)
 
 
 def main_tasks(items: Items, k: int | None, rng: np.random.Generator) -> list[Task]:
-    """Plan the ensemble on whitened items, in which a coordinate with a variance well above 1 holds clusters."""
-    n_strong = int((items.values.var(axis=0) > 2).sum())
+    """Plan the ensemble on whitened items."""
+    n_strong = n_telling(items.values)
     sizes = np.geomspace(max(6, n_strong / 2), max(26, 1.5 * n_strong), 4).round().astype(int)
     views = [_view(items, int(d), unit) for d in sizes for unit in (False, True)]
     # Small data is cheap, and needs more runs to settle.
     effort = 2 if len(items) < 1_500 else 1
-    tasks = _leiden(views, 56 * effort, (0.1, 1.5), rng) + _kmeans(items, views, 16 * effort, 2, k, rng)
-    return tasks
+    return _leiden(views, 56 * effort, (0.1, 1.5), rng) + _kmeans(items, views, 16 * effort, 2, k, rng)
 
 
 def graph_tasks(items: Items, k: int | None, rng: np.random.Generator) -> list[Task]:

@@ -1,23 +1,26 @@
-"""The test for any clusters at all: does k-means gain more on the data than on single clouds of its shape?"""
+"""The test for any clusters at all: k-means has to gain more on the data than on single clouds of its shape."""
 
 import numpy as np
+from scipy.special import chdtri
 
-from coquorum.core import Array, kmeans, principal_axes, unit_rows
+from coquorum.core import Array, Items, kmeans, principal_axes, unit_rows
 
 from .._parallel import Workers
-from .._space import Coordinates
+from .._space import inner_products
 
 _KS = (2, 3, 4, 6, 9)
 _MOST_ITEMS, _MOST_DIMENSIONS = 400, 10
-_LEAST_COPIES, _MOST_COPIES = 99, 9_999
-_BATCH = 10
+_LEAST_COPIES, _MOST_COPIES = 124, 10_000
+_BATCH = 16
 
 
-def null_p_value(coordinates: Coordinates, alpha: float, rng: np.random.Generator, workers: Workers) -> float:
-    """Return the Monte Carlo p-value against one elliptical cloud with the data's spread and its heavy tails."""
-    scores = _scores(coordinates.take(np.sort(rng.permutation(len(coordinates.points))[:_MOST_ITEMS])))
-    if len(scores) < 4 or not scores.any():
+def null_p_value(items: Items, alpha: float, rng: np.random.Generator, workers: Workers) -> float:
+    """Return the Monte Carlo p-value against one elliptical cloud, with enough copies to get below ``alpha``."""
+    rows = np.sort(rng.permutation(len(items))[:_MOST_ITEMS])
+    some = items.subset(rows) if items.metric == "precomputed" else Items(items.values[rows], items.metric)
+    if len(some) < 4 or not some.distances.any():
         return 1.0
+    scores = _tamed(_leading(_without_depth(some)))
     n_copies = int(np.clip(2 / alpha, _LEAST_COPIES, _MOST_COPIES))
     seeds = np.array_split(rng.integers(2**63, size=n_copies), -(-n_copies // _BATCH))
     costs = np.vstack([_costs(scores, rng), *workers.local.map(_costs_of_copies, scores, seeds, "Testing")])
@@ -25,27 +28,50 @@ def null_p_value(coordinates: Coordinates, alpha: float, rng: np.random.Generato
     return float(np.mean(statistic <= statistic[0]))
 
 
-def _scores(coordinates: Coordinates) -> Array:
-    """Return the leading components, less what the number of detected genes explains: depth bends a cloud."""
-    x = coordinates.points.astype(np.float64)
-    n, detected = len(x), coordinates.detected
-    if detected is not None and n >= 20 and detected.std() > 0.02 * detected.mean():
-        powers = np.vander((detected - detected.mean()) / detected.std(), 4)
-        x -= powers @ np.linalg.lstsq(powers, x)[0]
-    x -= x.mean(axis=0)
-    return x @ principal_axes(x, max(min(_MOST_DIMENSIONS, max(n // 4, 3), n - 3), 1))
+def _without_depth(items: Items) -> Array:
+    """Return coordinates, less what the number of detected genes explains: uneven depth bends a single cloud."""
+    variances, vectors = np.linalg.eigh(inner_products(items, np.float64))
+    x = (vectors * np.sqrt(variances.clip(0) / variances[-1]))[:, variances > 1e-10 * variances[-1]]
+    detected = (items.values != 0).sum(axis=1)
+    if len(x) < 20 or items.shape[1] < 50 or detected.std() <= 0.02 * detected.mean():
+        return x
+    depth = (detected - detected.mean()) / detected.std()
+    # A wide gap in the middle of the numbers is no uneven depth, but groups.
+    if np.diff(np.sort(depth)[len(x) // 10 : -len(x) // 10]).max() > 1:
+        return x
+    powers = np.vander(depth, 4)
+    return x - powers @ np.linalg.lstsq(powers, x)[0]
+
+
+def _leading(x: Array) -> Array:
+    """Project on the leading axes, found with long rows shortened so that no single item makes one."""
+    n, lengths = len(x), np.linalg.norm(x, axis=1, keepdims=True)
+    d = max(min(_MOST_DIMENSIONS, max(n // 4, 3), n - 3), 1)
+    return x @ principal_axes(x / np.maximum(lengths, np.median(lengths) + 1e-12), d)
+
+
+def _tamed(x: Array) -> Array:
+    """Pull in heavy tails, until no item lies farther out than its rank would in a Gaussian cloud."""
+    n, d = x.shape
+    gaussian, factors = np.sqrt(chdtri(d, 1 - (np.arange(n) + 0.5) / n)), np.ones((n, 1))
+    for _ in range(3):
+        x = x - np.average(x, axis=0, weights=factors[:, 0])
+        radii = np.sqrt(np.vecdot(x @ np.linalg.pinv((x * factors).T @ (x * factors)), x)) + 1e-12
+        ratios = gaussian[np.argsort(np.argsort(radii))] / radii
+        factors = np.minimum(ratios / np.median(ratios), 1)[:, None]
+    x = x * factors - (x * factors).mean(axis=0)
+    return x @ principal_axes(x, d)
 
 
 def _costs_of_copies(scores: Array, seeds: Array) -> Array:
+    """Cluster copies that keep the spread of each axis and the radius of each item, in random directions."""
     spread = np.linalg.norm(scores, axis=0)
     radii = np.linalg.norm(scores / spread, axis=1, keepdims=True)
-    n, d = scores.shape
-    # In one or two dimensions, equal radii are themselves a sign of clusters.
-    gaussian = d < 3 and n * np.sum(radii**4) < d * (d + 2)
     costs = []
     for rng in map(np.random.default_rng, seeds):
-        copy = _orthonormal(rng.standard_normal((n, d)))
-        for _ in range(0 if gaussian else 3):
+        copy = _orthonormal(rng.standard_normal(scores.shape))
+        # In one or two dimensions, equal radii are themselves a sign of clusters.
+        for _ in range(3 if scores.shape[1] > 2 else 0):
             copy = _orthonormal(unit_rows(copy) * radii)
         costs.append(_costs(copy * spread, rng))
     return np.array(costs)

@@ -1,25 +1,49 @@
 """Hold clusters against the data: any ensemble also splits a single cloud, and does so stably."""
 
-import numpy as np
-from scipy.special import bdtr
-
-from coquorum.core import Array, Items, Links, by_size, one_hot
-
 # The two halves of a Gaussian cloud are 2.7 standard deviations apart, and those of a flat one 3.5.
-_LEAST_SEPARATION = 3.3
+_NO_GAP = 3.3
+# A part is split off if it has this many items, and a gap this wide and of this share of the usual one.
+_LEAST_PART, _WIDE_GAP, _SHARE_OF_USUAL_GAP = 5, 5.0, 0.75
 _CLOSEST_PAIRS_PER_CLUSTER = 3
 # With fewer items, a fitted direction finds a gap in noise too.
 _LEAST_ITEMS_FOR_A_GAP = 500
 
 
-def merge_slices(points: Array, labels: Array, links: Links | None) -> Array:
-    """Merge clusters for as long as some two are no further apart than slices of one cloud, but leave two."""
+def regroup(points: Array, labels: Array, finer: Array, links: Links | None) -> Array:
+    """Merge clusters with no gap between them, and split off parts of the ``finer`` cut that stand well apart.
+
+    Runs that are too coarse for the data join small clusters at random, which are then as far apart as any.
+    """
+    labels = _merge(points, labels, _NO_GAP, links, fewest=2)
+    gaps = np.full(labels.max() + 1, np.inf)
+    for pair in _close_pairs(points, labels):
+        np.minimum.at(gaps, list(pair), _separation(points, labels, *pair, None))
+    wide = max(_WIDE_GAP, _SHARE_OF_USUAL_GAP * np.median(gaps))
+    finer = np.where(np.bincount(finer + 1)[finer + 1] >= _LEAST_PART, finer, -1)
+    parts = np.full(len(labels), -1)
+    for rows in (np.flatnonzero(labels == cluster) for cluster in range(len(gaps))):
+        inside = _merge(points[rows], _completed(points[rows], finer[rows]), wide, links and links.subset(rows), 1)
+        parts[rows] = inside + parts.max() + 1
+    return by_size(parts)
+
+
+def _completed(points: Array, labels: Array) -> Array:
+    """Put each item without a label in the cluster with the nearest mean."""
+    labels = by_size(labels)
+    if labels.max() < 1:
+        return np.zeros_like(labels)
+    centers = one_hot(labels).T @ points / np.bincount(labels[labels >= 0])[:, None]
+    return np.where(labels < 0, nearest(points, centers, 1)[0][:, 0], labels)
+
+
+def _merge(points: Array, labels: Array, bound: float, links: Links | None, fewest: int) -> Array:
+    """Merge the least separated two clusters while they are within ``bound``, or the constraints say so."""
     labels = by_size(labels)
     known: dict[tuple[int, int], float] = {}
-    for merged in range(labels.max() + 1, 2 * labels.max()):
-        pairs = [pair for pair in _close_pairs(points, labels) if not _kept_apart(links, labels, *pair)]
-        known |= {pair: _separation(*_project(points, labels, *pair)) for pair in pairs if pair not in known}
-        if not pairs or known[closest := min(pairs, key=known.__getitem__)] > _LEAST_SEPARATION:
+    for merged in range(labels.max() + 1, 2 * labels.max() + 2 - fewest):
+        pairs = _close_pairs(points, labels)
+        known |= {pair: _separation(points, labels, *pair, links) for pair in pairs if pair not in known}
+        if known[closest := min(pairs, key=known.__getitem__)] > bound:
             break
         labels = np.where(np.isin(labels, closest), merged, labels)
     return by_size(labels)
@@ -53,13 +77,6 @@ def _close_pairs(points: Array, labels: Array) -> list[tuple[int, int]]:
     )
 
 
-def _kept_apart(links: Links | None, labels: Array, a: int, b: int) -> bool:
-    if links is None:
-        return False
-    across = (np.sort(labels[links.pairs], axis=1) == (a, b)).all(axis=1)
-    return bool(links.together[across].sum() < across.sum() / 2)
-
-
 def _project(points: Array, labels: Array, first: int, second: int) -> tuple[Array, Array]:
     """Project two clusters on Fisher's discriminant, with each item left out of its own cluster's mean."""
     a, b = points[labels == first].astype(np.float64), points[labels == second].astype(np.float64)
@@ -74,5 +91,17 @@ def _project(points: Array, labels: Array, first: int, second: int) -> tuple[Arr
     )
 
 
-def _separation(a: Array, b: Array) -> float:
-    return float((a.mean() - b.mean()) / np.sqrt((a.var() + b.var()) / 2 + 1e-300))
+def _separation(points: Array, labels: Array, first: int, second: int, links: Links | None) -> float:
+    """Return how many standard deviations two clusters are apart, unless constraints between them decide."""
+    if links is not None:
+        across = (np.sort(labels[links.pairs], axis=1) == (first, second)).all(axis=1)
+        vote = 2 * links.together[across].sum() - across.sum()
+        if abs(vote) >= 2 or (vote < 0 and links.hard[across].all()):
+            return 0.0 if vote > 0 else np.inf
+    a, b = _project(points, labels, first, second)
+    n = len(a) + len(b)
+    # A few items can look tight by chance, so their spread is pulled towards that of the other side.
+    pooled = (len(a) * a.var() + len(b) * b.var()) / n
+    variances = [(len(side) * side.var() + _LEAST_PART * pooled) / (len(side) + _LEAST_PART) for side in (a, b)]
+    # The clusters were chosen to be apart, which inflates the gap more the fewer items there are per dimension.
+    return float((a.mean() - b.mean()) / np.sqrt(np.mean(variances) + 1e-300) / (1 + points.shape[1] / n))

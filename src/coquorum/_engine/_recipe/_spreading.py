@@ -1,24 +1,10 @@
 """Carry the runs and the answer from the landmarks to all items."""
 
 import numpy as np
-from scipy import sparse
 
 from coquorum.core import NOISE, Array, kernel
 
-from ._landmarks import Surroundings
-
-# The runs call an item noise from this many robust standard deviations of isolation on, each at its own limit.
-_NOISE_FROM, _NOISE_TO = 3.0, 9.0
-# Some runs never do, so that even the most isolated item has a nearest cluster.
-_MOST_NOISE = 0.85
-
-
-def noise_shares(isolation: Array) -> Array:
-    """Return, per item, the share of the runs that call it noise."""
-    sample = isolation[:: -(-len(isolation) // 50_000)]
-    middle = np.median(sample)
-    spread = max(1.4826 * np.median(abs(sample - middle)), 0.05)
-    return (((isolation - middle) / spread - _NOISE_FROM) / (_NOISE_TO - _NOISE_FROM)).clip(0, _MOST_NOISE)
+from .._surroundings import Surroundings
 
 
 def with_noise(labels: Array, shares: Array) -> Array:
@@ -37,12 +23,9 @@ def spread_runs(labels: Array, around: Surroundings) -> Array:
     return out
 
 
-def spread_answer(labels: Array, association: Array, around: Surroundings) -> tuple[Array, Array, Array]:
-    """Return each item's label and association, and the nearest of its landmarks that has that label."""
-    n, k = around.landmarks.shape
-    blend = sparse.csr_array((around.shares.ravel(), around.landmarks.ravel(), np.arange(n + 1) * k), (n, len(labels)))
-    anchors = _anchors(labels, association.astype(np.float32), around.landmarks, around.shares)
-    return labels[anchors], blend @ association.astype(np.float32), anchors
+def anchors_of(labels: Array, association: Array, around: Surroundings) -> Array:
+    """Return, per item, the nearest of its landmarks in the cluster that they back most."""
+    return _anchors(labels, association.astype(np.float32), around.landmarks, around.shares)
 
 
 @kernel

@@ -1,0 +1,165 @@
+"""Measure the default answer of `consensus_cluster` on labelled and on simulated data.
+
+    COQUORUM_DATA=... python benchmarks/accuracy.py [sets] [nulls] [raw] [landmarks] [labels]
+
+It prints Markdown tables. Scores are adjusted Rand indices, from scikit-learn.
+"""
+
+import argparse
+import logging
+import warnings
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import scanpy as sc
+from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.metrics import roc_auc_score, silhouette_samples
+
+import coquorum as cq
+from _labelled import data_folder, labelled_sets
+from _null_sets import null_set
+from coquorum import _engine
+from coquorum.core import Items
+
+SEEDS = (0, 1, 2)
+
+
+def show(title, table):
+    table = table.reset_index().map(lambda x: "" if pd.isna(x) else f"{x:.2f}" if isinstance(x, float) else str(x))
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    print(f"\n## {title}\n", *("| " + " | ".join(row) + " |" for row in rows), sep="\n", flush=True)
+
+
+def cluster(adata, *args, **kwargs):
+    cq.tl.consensus_cluster(adata, *args, **kwargs)
+    return adata.obs["consensus"].cat.codes.to_numpy()
+
+
+def score_set(path):
+    adata = ad.read_h5ad(path)
+    truth, rows, answers = adata.obs["label"].cat.codes.to_numpy(), [], []
+    for seed in SEEDS:
+        given = ari(truth, cluster(adata, adata.obs["label"].nunique(), rng=seed))
+        answers.append(labels := cluster(adata, rng=seed))
+        row = {"k found": labels.max() + 1.0, "k not given": ari(truth, labels), "k given": given}
+        rows.append(row | {"has clusters": float(labels.any())} | confidence_scores(adata, labels, truth))
+    scores = pd.DataFrame(rows).mean().to_dict() | {"classes": truth.max() + 1, "stability": agreement(answers)}
+    return scores | ({"Leiden's stability": leiden_stability(adata)} if "X_pca" in adata.obsm else {})
+
+
+def confidence_scores(adata, labels, truth):
+    right = pd.crosstab(labels, truth).idxmax(axis=1).to_numpy()[labels] == truth
+    if right.all() or not labels.any():
+        return {}
+    widths = silhouette_samples(adata.obsm.get("X_pca", adata.X), labels)
+    return {
+        "confidence AUROC": roc_auc_score(right, adata.obs["consensus_confidence"]),
+        "silhouette AUROC": roc_auc_score(right, widths),
+    }
+
+
+def agreement(answers):
+    return np.mean([ari(a, b) for i, a in enumerate(answers) for b in answers[:i]])
+
+
+def leiden_stability(adata):
+    """Return the agreement of scanpy's Leiden between seeds, on one exact graph; NaN without igraph."""
+    sc.pp.neighbors(adata, use_rep="X_pca", transformer="sklearn")
+    answers = []
+    for seed in SEEDS:
+        try:
+            sc.tl.leiden(adata, flavor="igraph", n_iterations=2, random_state=seed)
+        except ImportError:
+            return np.nan
+        answers.append(adata.obs["leiden"])
+    return agreement(answers)
+
+
+def sets():
+    peers = pd.read_csv(data_folder() / "peer_scores.tsv", sep="\t").pivot_table("ari", ["kind", "set"], "tool")
+    for kind in ("singlecell", "microarray"):
+        listed = labelled_sets(kind).set_index("set")
+        table = listed[["half", "n"]].join(pd.DataFrame([score_set(path) for path in listed["path"]], listed.index))
+        table = table.join(peers.loc[kind].dropna(axis=1, how="all"))
+        show(f"{kind}: each set", table)
+        halves = pd.concat([table, table.assign(half="all")]).drop(columns=["n", "classes", "k found"])
+        show(f"{kind}: means", halves.groupby("half").mean().map("{:.3f}".format).T)
+
+
+def nulls(n_sets=1000):
+    found = pd.DataFrame([(kind, cluster(adata).any()) for kind, adata in map(null_set, range(n_sets))])
+    found = pd.concat([found, found.replace({0: dict.fromkeys(found[0], "all")})]).rename(columns={0: "null sets"})
+    show("Null sets that get clusters", found.groupby("null sets")[1].agg(sets="size", clustered="sum"))
+    rows = {}
+    for n_vars in (2, 10, 50, 500):
+        x = np.random.default_rng(n_vars).normal(size=(5050, n_vars))
+        x[:50] += 10 / np.sqrt(n_vars) * np.resize([1, -1], n_vars)
+        labels = cluster(ad.AnnData(x))
+        rows[n_vars] = {"clusters": labels.max() + 1, "ARI": ari(np.arange(5050) < 50, labels)}
+    show("5,000 cells and 50 more, 10 SD away", pd.DataFrame.from_dict(rows, orient="index").rename_axis("features"))
+
+
+def raw():
+    counts = ad.read_h5ad(data_folder() / "raw/zheng2017_pbmc_facs_counts.h5ad")
+    intensities = ad.read_h5ad(data_folder() / "raw/gordon-2002_intensities.h5ad")
+    by_hand = [counts.copy(), ad.AnnData(np.log2(intensities.X), intensities.obs)]
+    sc.pp.normalize_total(by_hand[0], target_sum=1e4)
+    sc.pp.log1p(by_hand[0])
+    sc.pp.highly_variable_genes(by_hand[0], n_top_genes=2000)
+    sc.pp.pca(by_hand[0])
+    rows = {}
+    for name, pair in zip(("PBMC counts", "Gordon intensities"), zip((counts, intensities), by_hand, strict=True), strict=True):
+        for form, adata in zip(("raw", "by hand"), pair, strict=True):
+            for given, k in (("k not given", None), ("k given", adata.obs["label"].nunique())):
+                scores = [ari(adata.obs["label"], cluster(adata, k, rng=seed)) for seed in SEEDS]
+                rows.setdefault(name, {})[f"{form}, {given}"] = np.mean(scores)
+    show("Raw values against the same data prepared by hand", pd.DataFrame(rows).T.rename_axis("data"))
+
+
+def landmarks():
+    rows = {}
+    for entry in labelled_sets("singlecell").query("n >= 2000").itertuples():
+        adata = ad.read_h5ad(entry.path)
+        items, rows[entry.set] = Items(adata.obsm["X_pca"]), {"cells": entry.n}
+        for name, size in (("all cells", entry.n), ("a third as landmarks", entry.n // 3)):
+            recipes = (_engine.Recipe(None, None, np.random.default_rng(s), _engine.Workers(), None, size) for s in SEEDS)
+            answers = (recipe(_engine.Rows(items.values, items), genes=False)[1] for recipe in recipes)
+            rows[entry.set][name] = np.mean([ari(adata.obs["label"], answer.partition.labels) for answer in answers])
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
+    show(f"Landmarks: a mean loss of {(table.iloc[:, 1] - table.iloc[:, 2]).mean():.3f}", table)
+
+
+def labels():
+    rows = {}
+    for entry in labelled_sets("singlecell").query("n >= 200").itertuples():
+        adata = ad.read_h5ad(entry.path)
+        rows[entry.set] = pd.DataFrame([with_labels(adata, seed) for seed in SEEDS]).mean()
+    table = pd.DataFrame(rows).T.rename_axis("set")
+    show("With 5% of the cells labelled, scored on the others", pd.concat([table, table.mean().to_frame("mean").T]))
+
+
+def with_labels(adata, seed):
+    truth = adata.obs["label"].astype(str)
+    known = truth.where(np.random.default_rng(seed).random(adata.n_obs) < 0.05)
+    rest, before = known.isna().to_numpy(), cluster(adata, rng=seed)
+    after = cluster(adata, constraints=cq.Constraints.from_labels(known), rng=seed)
+    named = (adata.obs["consensus_annotation"].astype(object) == truth)[rest].mean()
+    withheld = truth.value_counts().index[1]
+    cluster(adata, constraints=cq.Constraints.from_labels(known, unlabeled=withheld), rng=seed)
+    return {
+        "without": ari(truth[rest], before[rest]),
+        "with": ari(truth[rest], after[rest]),
+        "rightly named": named,
+        "withheld class left unnamed": adata.obs["consensus_annotation"][truth == withheld].isna().mean(),
+    }
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (sets, nulls, raw, landmarks, labels)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    for name in parser.parse_args().parts or parts:
+        parts[name]()
