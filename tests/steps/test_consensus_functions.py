@@ -78,16 +78,18 @@ def test_against_the_exhaustive_optimum(seed):
     assert optimum - 1e-9 <= of_search <= of_best + 1e-9 <= 2 * optimum
 
 
+@pytest.mark.parametrize("n", [18, 40], ids=["by pairs of items", "by tables"])
 @pytest.mark.parametrize("gaps", GAPS, ids=str)
-def test_best_is_the_completed_run_of_least_disagreement(gaps):
-    labels = random_runs(3, **gaps)[1]
+def test_best_is_the_completed_run_of_least_disagreement(gaps, n):
+    labels = random_runs(3, n=n, **gaps)[1]
     joined, seen = pair_weights(labels, WEIGHTS)
     candidates = []
     for run in labels.T:
         gains = (2 * joined - seen) @ (run[:, None] == np.arange(4))
         candidates.append(np.where((run == -1) & (gains.max(axis=1) > 0), gains.argmax(axis=1), run))
-    expected = min(candidates, key=lambda run: disagreement(run, joined, seen))
-    assert same_partition(alone(best.combine(Ensemble(labels, WEIGHTS), None).labels), alone(expected))
+    ensemble, costs = Ensemble(labels, WEIGHTS), [disagreement(run, joined, seen) for run in candidates]
+    assert np.ptp(best._disagreements(ensemble) - costs) < 1e-9
+    assert same_partition(alone(best.combine(ensemble, None).labels), alone(candidates[np.argmin(costs)]))
 
 
 def test_best_by_anmi():

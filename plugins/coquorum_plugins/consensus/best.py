@@ -10,6 +10,7 @@ from coquorum.plugin import ConsensusFunction, Result
 from ._tree import Tree
 
 _CRITERIA = ("disagreement", "anmi")
+_MOST_ENTRIES = 2**24
 
 
 def combine(
@@ -48,11 +49,18 @@ def completed(ensemble: Ensemble, run: int) -> Array:
     if len(absent := np.flatnonzero(labels == UNSEEN)):
         joined, seen = ensemble.pair_weights(ensemble.table(labels))
         gains = ensemble.gather(2 * joined - seen, absent)
-        labels[absent] = np.where(gains.max(axis=1) > 0, gains.argmax(axis=1), -1)
+        labels[absent] = _best_gain(gains)
     return labels
 
 
+def _best_gain(gains: Array) -> Array:
+    return np.where(gains.max(axis=1) > 0, gains.argmax(axis=1), -1)
+
+
 def _disagreements(ensemble: Ensemble) -> Array:
+    """Return the disagreement of each completed run, up to a constant."""
+    if len(ensemble) <= 2 * ensemble.n_runs and len(ensemble) * len(ensemble.run_of) <= _MOST_ENTRIES:
+        return _by_pairs_of_items(ensemble)
     if ensemble.labels.min() >= 0:
         return np.asarray(ensemble.between_runs(Overlap.disagreement) @ ensemble.weights)
     # An item that is alone joins nothing, and so disagrees with every pair that a run joins it in.
@@ -61,6 +69,19 @@ def _disagreements(ensemble: Ensemble) -> Array:
     for run in range(ensemble.n_runs):
         both, ours, _ = ensemble.overlap(completed(ensemble, run)).joined_pairs()
         costs.append((ours + everyone - 2 * both) @ ensemble.weights)
+    return np.array(costs)
+
+
+def _by_pairs_of_items(ensemble: Ensemble) -> Array:
+    """With many runs of few items, there are fewer pairs of items than of base clusters."""
+    joined, seen = ensemble.pair_weights(ensemble.table(np.arange(len(ensemble))))
+    gains, costs = ensemble.gather(2 * joined - seen), []
+    np.fill_diagonal(gains, 0)
+    for labels in ensemble.labels.T.astype(np.int32):
+        absent, clusters = labels == UNSEEN, np.arange(max(labels.max(), 0) + 1)
+        labels[absent] = _best_gain(gains[absent] @ (labels[:, None] == clusters))
+        members = (labels[:, None] == clusters).astype(np.float64)
+        costs.append(-np.vdot(members, gains @ members) / 2)
     return np.array(costs)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coquorum.core import MAX_PAIRWISE, Array, Ensemble, InputError, kmeans, truncated_svd, unit_rows
+from coquorum.core import MAX_PAIRWISE, Array, Ensemble, InputError, kmeans, row_blocks, truncated_svd, unit_rows
 from coquorum.plugin import ConsensusFunction
 
 from ._votes import winners
@@ -33,12 +33,15 @@ def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) ->
 
 def _jaccard(ensemble: Ensemble, slots: Array) -> Array:
     """Return the overlap of each two base clusters, on the items that both runs saw."""
-    shared = np.zeros((len(ensemble.run_of), len(slots)), np.float32)
-    seen = np.zeros((len(ensemble.run_of), ensemble.n_runs), np.float32)
+    overlap = np.empty((len(slots), len(slots)), np.float32)
+    seen, runs = np.empty((len(slots), ensemble.n_runs), np.float32), ensemble.run_of[slots]
     for own, table in ensemble.run_tables():
-        shared[own], seen[own] = table[:, slots], ensemble.seen(table)
-    shared, seen = shared[slots], seen[slots][:, ensemble.run_of[slots]]
-    return np.asarray(shared / np.maximum(seen + seen.T - shared, 1))
+        rows = slice(*np.searchsorted(slots, [own.start, own.stop]))
+        table = table[slots[rows] - own.start]
+        overlap[rows], seen[rows] = table.take(slots, axis=1), ensemble.seen(table)
+    for rows in row_blocks(len(slots), 16 * len(slots)):
+        overlap[rows] /= np.maximum(seen[rows].take(runs, axis=1) + seen[:, runs[rows]].T - overlap[rows], 1)
+    return overlap
 
 
 RECORD = ConsensusFunction("mcla", combine, needs_k=True)

@@ -37,8 +37,8 @@ def _ballots(ensemble: Ensemble, labels: Array) -> Array:
 
     table = ensemble.table(labels)
     choice = table.argmax(axis=0)
-    for run in range(ensemble.n_runs):
-        slots = np.flatnonzero(ensemble.is_cluster & (ensemble.run_of == run))
+    base = np.flatnonzero(ensemble.is_cluster)
+    for slots in np.split(base, np.flatnonzero(np.diff(ensemble.run_of[base])) + 1):
         clusters, matched = linear_sum_assignment(table[:, slots], maximize=True)
         overlapping = table[clusters, slots[matched]] > 0
         choice[slots[matched[overlapping]]] = clusters[overlapping]

@@ -13,6 +13,8 @@ from ._kernel import kernel
 from ._metrics import find_metric
 
 LINKAGES = ("single", "complete", "average", "centroid", "ward")
+# One tree of this many items is built sooner than `average_tree` is compiled.
+_FEW_ITEMS = 1_500
 
 
 def linkage_tree(items: Items, linkage: str = "average") -> Array:
@@ -41,6 +43,8 @@ def consensus_tree(matrix: Array, linkage: str = "average") -> Array:
         either = joined @ known
         guess = 2 * (joined @ joined) / np.maximum(either + either.T, 1e-12)
         distances = np.where(known, distances, 1 - guess.clip(0, 1))
+    if linkage == "average" and 2 <= len(matrix) <= _FEW_ITEMS:
+        return np.asarray(fastcluster.linkage(distances[~np.tri(len(matrix), dtype=bool)], linkage))
     return linkage_tree(Items(distances, "precomputed"), linkage)
 
 
