@@ -47,7 +47,7 @@ def settle(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Lin
     kept = sizes >= min(min_size, sizes[0])
     if links is not None and links.known is not None:  # what the user has named is no outlier
         kept[labels[links.known.astype(bool) & (labels >= 0)]] = True
-    outlier = (labels < 0) | ~kept[labels]
+    outlier = (labels < 0) | ~kept[labels.clip(0)]
     if outlier.any():
         labels = ensemble.complete(by_size(np.where(outlier, -1, labels)))
         if (strays := labels < 0).any():
