@@ -122,14 +122,15 @@ def test_an_embedding_alone(blobs):
 
 @quick
 def test_pairs_and_known_labels(blobs):
-    Path("pairs.csv").write_text("First;Second;Link\ncell0;cell89;Must-link\ncell1;cell2;cannot\n")
+    blobs.obs_names = [*blobs.obs_names[:-1], "c\u00e9ll"]
+    Path("pairs.csv").write_text("First;Second;Link\ncell0;ce\u0301ll;Must-link\ncell1;cell2;cannot\n", "utf-8")
     blobs.obs["type"] = ["T"] + ["?"] * 49 + ["B"] + ["?"] * 39
     blobs.write_h5ad("data.h5ad")
     output = run(f"cluster data.h5ad -o out {QUICK} --constraints pairs.csv --known type --unlabeled ?").output
     assert "1 must-link and 1 cannot-link" in output
     assert "2 of 90 labels, as 'T', 'B'" in output
     labels = table()
-    assert labels.loc["cell0", "cluster"] == labels.loc["cell89", "cluster"]
+    assert labels.loc["cell0", "cluster"] == labels.loc["c\u00e9ll", "cluster"]
     assert labels.loc["cell1", "cluster"] != labels.loc["cell2", "cluster"]
     assert labels.loc[["cell10", "cell60"], "annotation"].tolist() == ["T", "B"]
 
@@ -168,6 +169,7 @@ def test_cocluster_finds_the_axis_of_each_pair(steps):
         (f"{QUICK} --consensus monty", "Did you mean 'monti'"),
         (f"{QUICK} --param rng=1", "Unknown parameter"),
         (f"{QUICK} --param n_init", "NAME=VALUE"),
+        ("--method leiden --runs 1 --param resolution=high", "resolution"),
         ("--annotation absent.csv", "does not exist"),
     ],
 )

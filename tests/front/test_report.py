@@ -44,7 +44,14 @@ def test_it_opens_with_the_answer_and_ends_with_the_methods(written):
     assert f"{adata.obs_names[0]} {adata.obs['consensus'].iloc[0]} 0.25" in text
     assert "Not drawn" not in text
     methods = text.rpartition("Methods")[2]
-    for fact in ("It was prepared.", "36 of hierarchical", "2 to 4", "80% of the samples", "monti", np.__version__):
+    for fact in (
+        "It was prepared.",
+        "36 of hierarchical (linkage average",
+        "2 to 4",
+        "80% of the samples",
+        "monti",
+        np.__version__,
+    ):
         assert fact in methods
 
 

@@ -3,12 +3,14 @@
 import ast
 import itertools
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from anndata import AnnData
 
 import coquorum as cq
-from coquorum.core import unknown
+from coquorum.core import some, unknown
 from coquorum.plugin import BaseAlgorithm, Clusterer, CoClusterer, ConsensusFunction, find
 
 from ._job import Job
@@ -19,7 +21,8 @@ def analyse(adata: AnnData, job: Job, prepared: Prepared, constraints: list[cq.C
     """Store the result under the job's key."""
     common: dict[str, Any] = {"use": prepared.use, "mask": prepared.mask, "rng": job.seed, "n_jobs": job.threads}
     if job.methods:
-        _in_steps(adata, job, common, constraints)
+        with _blamed_on(job.params):
+            _in_steps(adata, job, common, constraints)
         return
     common |= {"transform": prepared.transform, "constraints": constraints or None, "key_added": job.key}
     if job.both_axes:
@@ -57,6 +60,18 @@ def _in_steps(adata: AnnData, job: Job, common: dict[str, Any], constraints: lis
         rng=job.seed,
         key_added=job.result_key if job.both_axes else job.key,
     )
+
+
+@contextmanager
+def _blamed_on(params: tuple[str, ...]) -> Iterator[None]:
+    """Report a method's failure as a mistake if it got values typed by hand, which can be of any type."""
+    try:
+        yield
+    except Exception as error:
+        if not params or isinstance(error, cq.InputError | MemoryError):
+            raise
+        cause = str(error).strip().partition("\n")[0]
+        raise cq.InputError(f"The runs failed with --param {some(params)}: {cause}") from error
 
 
 def _default_consensus(job: Job, constrained: bool) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import click
 import pandas as pd
@@ -80,14 +81,13 @@ def _with_plain_headings(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 def _meaning(row: Mapping[str, str], column: str) -> Any:
     text = row.get(column, "")
     if (word := re.sub(r"[\s_\-']", "", text.lower())) not in _WORDS[column]:
-        raise unknown(column, text, filter(None, _WORDS[column]))
+        raise unknown(column, text, list(_WORDS[column])[: 3 if column == "axis" else 2])
     return _WORDS[column][word]
 
 
 def _place(a: str, b: str, stated: str | None, names: Mapping[Any, pd.Index]) -> tuple[str, tuple[str, str]]:
     """Find the axis that a pair lies on. A cross pair gets its sample first."""
-    for name in (name for name in (a, b) if not any(name in index for index in names.values())):
-        raise cq.InputError(f"there is no {' or '.join(_NOUNS[axis] for axis in names)} named {name!r}.")
+    a, b = _as_in_data(a, names), _as_in_data(b, names)
     fits: dict[str, tuple[str, str]] = {}
     for first, second in ((first, second) for first in names for second in names):
         if a in names[first] and b in names[second]:
@@ -97,3 +97,11 @@ def _place(a: str, b: str, stated: str | None, names: Mapping[Any, pd.Index]) ->
     if (axis := stated or next(iter(fits))) not in fits:
         raise cq.InputError(f"{a!r} and {b!r} do not lie on the axis that the line names.")
     return axis, fits[axis]
+
+
+def _as_in_data(name: str, names: Mapping[Any, pd.Index]) -> str:
+    """Return the name as the data spells it: an accent can be part of its letter, or follow it."""
+    for spelling in (name, normalize("NFC", name), normalize("NFD", name)):
+        if any(spelling in index for index in names.values()):
+            return spelling
+    raise cq.InputError(f"there is no {' or '.join(_NOUNS[axis] for axis in names)} named {name!r}.")

@@ -18,6 +18,7 @@ _OPTIONS = {
     "`n_jobs`": "--threads",
     "`mask`": "--top-genes",
     "`consensus_cluster` finds it for you": "Without --method, it is found for you",
+    "n_clusters or alpha=None, or call tl.recut": "-k",
     "key_added=": "--key ",
     "use=": "--use ",
     "metric=": "--metric ",

@@ -29,8 +29,8 @@ def write(adata: AnnData, job: Job, prepared: Prepared, folder: Path) -> None:
         cq.io.write_table(_marker_table(adata, key), folder / "markers.tsv")
     title = job.file.name if job.file else "Peripheral blood cells (scanpy's pbmc68k_reduced)"
     cq.report(adata, folder / "report.html", key=key, title=title, preparation=" ".join(prepared.sentences))
-    for axis in ("obs", "var"):  # HDF5 takes a slash for a path
-        _slots.frame(adata, axis).rename(columns=lambda name: str(name).replace("/", "_"), inplace=True)
+    for frame in (adata.obs, adata.var):  # HDF5 takes a slash for a path
+        frame.columns = [str(name).replace("/", "_") for name in frame]
     adata.write_h5ad(folder / "result.h5ad")
 
 

@@ -9,7 +9,6 @@ import coquorum as cq
 from coquorum import _engine, _slots
 from coquorum._report import Verdict, sides
 from coquorum.pl._text import counted, plural
-from coquorum.pl._values import fits_counts
 
 from ._preparation import Prepared
 
@@ -28,8 +27,7 @@ def describe_input(adata: AnnData, key: str, prepared: Prepared) -> str:
     source = _slots.source_of(adata, key)
     columns = f" (its first {source.n_columns} columns)" if source.n_columns else ""
     transform = "no further transform" if prepared.sentences else "no transform"
-    name = "counts" if fits_counts(_slots.read_labels(adata, key)) else source.transform
-    transform = transform if name == "none" else f"the transform {name!r}"
+    transform = transform if source.transform == "none" else f"the transform {source.transform!r}"
     return " ".join([*prepared.sentences, f"Used the matrix {source.use}{columns} with {transform}."])
 
 

@@ -91,7 +91,8 @@ class Gallery:
         if len(self._labels.categories) > 1:
             yield self._plot(pl.confidence, "Confidence", f"How firmly the runs tie each {item} to its {cluster}.")
             text = f"Above 0, a {item} lies nearer to its own {cluster} than to the next. Noisy features shrink it."
-            yield self._plot(pl.silhouette, "Silhouette", text)
+            if "partner" not in self._labels.record:  # a co-clustering rests on no distance
+                yield self._plot(pl.silhouette, "Silhouette", text)
             yield self._plot(pl.membership, "Membership", f"Mixed colours show which {cluster}s the runs confuse.")
         yield self._plot(pl.agreement, "Agreement between runs", "1 is the same partition, and 0 is chance.")
 

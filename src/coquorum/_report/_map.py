@@ -12,7 +12,7 @@ from coquorum.core import Array, InputError
 from coquorum.pl._canvas import Canvas
 from coquorum.pl._groups import Groups
 from coquorum.pl._marks import MOST_LISTED, colored
-from coquorum.pl._values import affordable, items_at, to_show
+from coquorum.pl._values import affordable, items_at
 
 _EMBEDDINGS = {"X_umap": "UMAP", "umap": "UMAP", "X_tsne": "t-SNE", "tsne": "t-SNE"}
 _MOST_POINTS = 10_000
@@ -59,7 +59,9 @@ class Map:
 
 
 def _components(adata: AnnData, labels: _slots.Labels, groups: Groups) -> tuple[Array, Array]:
-    source = to_show(_slots.source_for(adata, labels), labels)
+    # The modules of a co-clustering differ in shape, which Euclidean components would drown in the genes' levels.
+    by_shape = labels.axis == "var" and "partner" in labels.record
+    source = _slots.source_for(adata, labels, metric="pearson" if by_shape else None)
     if source.metric == "precomputed":
         raise InputError("Precomputed distances have no coordinates.")
     rows = groups.sample(affordable(adata, source, 4_000, _MOST_POINTS))

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from anndata import AnnData
 
 from coquorum import _slots, get
 from coquorum.pl._text import cluster_word, noun, plural
-from coquorum.pl._values import fits_counts
+from coquorum.plugin import BaseAlgorithm, installed
+
+from ._verdict import tested
 
 TRANSFORM_WORDS = {
     "counts": "Counts were scaled to the median depth and transformed by log(1 + x).",
@@ -45,21 +48,21 @@ def _input(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
     labels = sides[0]
     source = _slots.source_of(adata, labels.key)
     items = " and ".join(plural(int(side.labelled.sum()), noun(adata, side.axis)) for side in sides)
-    how = "co-clustered" if len(sides) == 2 else "clustered"
-    yield TRANSFORM_WORDS.get(source.transform, "")
-    if fits_counts(labels):
+    if len(sides) == 2 and source.transform == "counts":
         yield "For the consensus fit, each count was replaced by the root of its share of its row."
+    else:
+        yield TRANSFORM_WORDS.get(source.transform, "")
     if not labels.record["has_data"]:
         yield f"Existing clusterings of {items} were combined."
     elif len(sides) == 2:
-        yield f"The {items} were {how} (matrix {source.use})."
+        yield f"The {items} were co-clustered (matrix {source.use})."
     elif source.is_expression:
         across = _slots.other(labels.axis)
         features = plural(len(source.names(adata, across)), noun(adata, across))
-        yield f"The {items} were {how} on {features} (matrix {source.use}, metric {source.metric})."
+        yield f"The {items} were clustered on {features} (matrix {source.use}, metric {source.metric})."
     else:
         columns = f"the first {source.n_columns} columns of " if source.n_columns else ""
-        yield f"The {items} were {how} on {columns}{source.use} (metric {source.metric})."
+        yield f"The {items} were clustered on {columns}{source.use} (metric {source.metric})."
 
 
 def _runs(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:
@@ -77,8 +80,19 @@ def _runs(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:
 
 def _method(name: str, runs: pd.DataFrame) -> str:
     columns = runs.drop(columns=_BOOKKEEPING, errors="ignore").dropna(axis=1, how="all")
-    settings = ", ".join(f"{column} {_span(values.dropna())}" for column, values in columns.items())
-    return f"{len(runs):,} of {name} ({settings})"
+    given = {str(column): _span(values.dropna()) for column, values in columns.items()}
+    return f"{len(runs):,} of {name}{_settings(_defaults(name) | given)}"
+
+
+def _defaults(name: str) -> dict[str, Any]:
+    """Return a method's parameters as they are when none is given; the table of runs has only those that were."""
+    return {
+        parameter: default
+        for method in installed(BaseAlgorithm)
+        if method.name == name
+        for parameter in method.parameters
+        if isinstance(default := signature(method.function).parameters[parameter].default, str | int | float)
+    }
 
 
 def _span(values: pd.Series) -> str:
@@ -94,10 +108,11 @@ def _consensus(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
     chosen = {name: params[name] for name in ("weights", "min_cluster_size") if name in params}
     found = " and ".join(plural(int(side.record["n_clusters"]), cluster_word(side)) for side in sides)
     settings = _settings({**params.get("method_params", {}), **chosen})
-    yield f"The consensus function {params['method']}{settings} gave {found}."
-    yield str(record["reason"])
-    if not np.isnan(record.get("p_value", np.nan)):
-        yield f"The test for any clusters at all gave p = {record['p_value']:.2g} (level {params.get('alpha')})."
+    if "labels" in params:
+        yield f"The {found} of {params['labels']!r} were kept as they were, and their confidence taken from these runs."
+    else:
+        yield f"The consensus function {params['method']}{settings} gave {found}. {record['reason']}".strip()
+    yield tested(sides[0])
     if n_pairs := len(record.get("constraints", ())):
         yield f"The result was guided by {plural(n_pairs, 'must-link or cannot-link pair')}."
     for side in (side for side in sides if "known_soft" in side.record):

@@ -12,12 +12,12 @@ from coquorum.pl._markers import ranked_markers
 
 from ._verdict import DOUBTFUL
 
-_MARKERS_LISTED, _MOST_DOUBTFUL = 6, 50
+_GENES_LISTED, _MOST_DOUBTFUL = 6, 50
 _LEAST_SHARE = 0.02
 
 
 def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> list[dict[Any, Any]]:
-    """Return a row per cluster, with its colour, the columns of `get.clusters`, and its best markers."""
+    """Return a row per cluster, with its colour, the columns of `get.clusters`, and its best markers or members."""
     groups = Groups.of(adata, labels)
     table = get.clusters(adata, labels.key).assign(name=groups.names, color=groups.colors)
     table["share"] = table["size"] / groups.total
@@ -25,8 +25,11 @@ def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> li
         table["annotation"] = table["annotation"].astype(object).where(table["annotation"].notna(), "")
     if has_markers:
         names, higher = symbols(adata, "var"), np.asarray(adata.varm[f"{labels.key}_markers_difference"]) > 0
-        ranked = enumerate(ranked_markers(adata, labels, _MARKERS_LISTED))
-        table["markers"] = [", ".join(map(str, names[genes[higher[genes, cluster]]])) for cluster, genes in ranked]
+        ranked = enumerate(ranked_markers(adata, labels, _GENES_LISTED))
+        table["genes"] = [", ".join(map(str, names[genes[higher[genes, cluster]]])) for cluster, genes in ranked]
+    elif labels.axis == "var":
+        names, members = symbols(adata, "var"), groups.members(by=labels.column(adata, "confidence").to_numpy())
+        table["genes"] = [", ".join(map(str, names[genes[:_GENES_LISTED]])) for genes in members]
     return list(table.to_dict("records"))
 
 

@@ -41,11 +41,15 @@ def sides(adata: AnnData, key: str) -> list[_slots.Labels]:
 def _why(labels: _slots.Labels) -> list[str]:
     if not labels.is_unchanged:
         return ["The items or the clusters were edited after the analysis; the confidences are still those it gave."]
-    reason, p_value = str(labels.record["reason"]), labels.record.get("p_value", np.nan)
-    tested = (
-        [] if np.isnan(p_value) or "p =" in reason else [f"The test for any clusters at all gave p = {p_value:.2g}."]
-    )
-    return [reason, *tested] if reason else tested
+    return list(filter(None, [str(labels.record["reason"]), tested(labels)]))
+
+
+def tested(labels: _slots.Labels) -> str:
+    """Give the outcome of the test for any clusters, unless none was made or the reason has it already."""
+    p_value = labels.record.get("p_value", np.nan)
+    if np.isnan(p_value) or "p =" in labels.record["reason"]:
+        return ""
+    return f"The test for any clusters at all gave {'p < 0.001' if p_value < 0.001 else f'p = {p_value:.2g}'}."
 
 
 def _how_sure(adata: AnnData, labels: _slots.Labels, word: str) -> list[str]:

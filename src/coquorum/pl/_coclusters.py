@@ -14,7 +14,7 @@ from ._docs import plot_docs
 from ._groups import Groups
 from ._marks import divide, heatmap, named_strip, scale_for, write_cells
 from ._text import caption, noun, signed
-from ._values import affordable, items_at, to_show
+from ._values import affordable, items_at
 
 _MOST_BINS = 300
 
@@ -47,7 +47,7 @@ def coclusters(
     """
     obs, var = _both_sides(adata, key)
     clusters, modules = Groups.of(adata, obs), Groups.of(adata, var)
-    source = to_show(_slots.expression_for(adata, obs), obs)
+    source = _slots.expression_for(adata, obs)
     rows = clusters.sample(affordable(adata, source, 5_000, 20_000))
     items, source = items_at(adata, source, rows)
     columns = np.arange(adata.n_vars) if source.var is None else np.flatnonzero(source.var)

@@ -56,6 +56,7 @@ def consensus_matrix(
     'Samples (60)'
     """
     labels = read_result(adata, key)
+    n_clusters = None if n_clusters == labels.record["n_clusters"] else n_clusters
     groups = Groups.of(adata, labels) if n_clusters is None else _cut(adata, labels, n_clusters)
     bars = [_slots.column(adata, labels.axis, name) for name in np.atleast_1d(annotations).tolist()]
     rows = groups.sample(_MOST_ITEMS)
@@ -91,7 +92,7 @@ def _cut(adata: AnnData, labels: _slots.Labels, k: int) -> Groups:
 
 
 def _runs(adata: AnnData, labels: _slots.Labels, rows: Array, k: int | None) -> Ensemble:
-    if k is None or k == labels.record["n_clusters"] or not has_matrix_per_k(labels):
+    if k is None or not has_matrix_per_k(labels):
         return _slots.weighted_runs(adata, labels).subset(np.cumsum(labels.labelled)[rows] - 1)
     stored = _slots.read_ensemble(adata, labels.key, labels.axis)
     runs, mask = stored.runs.ensemble, stored.source.selected(labels.axis)

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots
-from coquorum.core import Array, one_hot
+from coquorum.core import Array
 
 from ._groups import PALETTE, Groups
 
@@ -28,7 +28,9 @@ def cuts_of(adata: AnnData, labels: _slots.Labels) -> dict[int, Groups]:
 
 def shared_counts(first: Groups, second: Groups) -> Array:
     """Count the items that each group of ``first`` (down) shares with each of ``second`` (across)."""
-    return (one_hot(first.codes, len(first)).T @ one_hot(second.codes, len(second))).toarray()
+    height, width = len(first) + 1, len(second) + 1  # with a row and a column for the items without a label
+    cells = (first.codes + 1) * width + second.codes + 1
+    return np.bincount(cells, minlength=height * width).reshape(height, width)[1:, 1:]
 
 
 def _inheriting(codes: Array, last: Groups) -> Groups:

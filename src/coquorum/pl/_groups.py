@@ -74,7 +74,8 @@ class Groups:
 
     def members(self, by: Array | None = None) -> list[Array]:
         """Return the positions of each group's items, from the highest value of ``by`` down."""
-        order = np.argsort(self.codes, kind="stable") if by is None else np.lexsort((-by, self.codes))
+        codes = self.codes.astype(np.min_scalar_type(-len(self)))  # small integers get a radix sort
+        order = np.argsort(codes, kind="stable") if by is None else np.lexsort((-by, codes))
         return np.split(order[len(self.codes) - self.total :], np.cumsum(self.sizes)[:-1])
 
     def sample(self, limit: int) -> Array:
@@ -83,17 +84,17 @@ class Groups:
         drawn = [rng.choice(rows, n, replace=False) for rows, n in zip(self.members(), self._quota(limit), strict=True)]
         return np.sort(np.concatenate(drawn))
 
-    def binned(self, limit: int, by: Array | None = None) -> tuple[sparse.csr_array, "Groups"]:
+    def binned(self, limit: int, by: Array | None = None, least: int = 2) -> tuple[sparse.csr_array, "Groups"]:
         """Line the items up as `members` does, in about ``limit`` bins. Return the bins' averager and their groups."""
-        quota, bins = self._quota(limit), np.full(len(self.codes), -1)
+        quota, bins = self._quota(limit, least), np.full(len(self.codes), -1)
         for rows, n, start in zip(self.members(by), quota, np.cumsum(quota) - quota, strict=True):
             bins[rows] = start + np.arange(len(rows)) * n // max(len(rows), 1)
         return averager(bins), replace(self, codes=np.repeat(np.arange(len(self)), quota))
 
-    def _quota(self, limit: int) -> Array:
+    def _quota(self, limit: int, least: int = 2) -> Array:
         """Share ``limit`` places out by size, with enough for a rare group to be seen."""
         fair = np.round(self.sizes * limit / self.total).astype(int)
-        return np.minimum(self.sizes, np.maximum(fair, max(limit // max(5 * len(self), 40), 2)))
+        return np.minimum(self.sizes, np.maximum(fair, max(limit // max(5 * len(self), 40), least)))
 
 
 def palette(n: int, start: int = 0) -> list[str]:

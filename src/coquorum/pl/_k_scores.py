@@ -25,6 +25,7 @@ _LABELS = {
     "agreement": "Agreement with the runs\n(adjusted Rand index)",
     "similarity": "Consensus between the\ntwo closest clusters",
 }
+_MOST_DOTS = 30
 _LINE, _CHOSEN = PALETTE[0], PALETTE[5]
 _WIDTH, _HEIGHT, _GAP = 2.3, 2.3, 0.85
 
@@ -82,7 +83,15 @@ def k_scores(
 
 
 def _draw_score(ax: Axes, score: pd.Series, chosen: int) -> None:
-    ax.plot(score.index, score.to_numpy(), "o-", color=_LINE, markersize=3.5, linewidth=1.2, clip_on=False)
+    ax.plot(
+        score.index,
+        score.to_numpy(),
+        "o-" if len(score) <= _MOST_DOTS else "-",
+        color=_LINE,
+        markersize=3.5,
+        linewidth=1.2,
+        clip_on=False,
+    )
     if chosen in score.index:
         ax.plot(chosen, score[chosen], "D", color=_CHOSEN, markersize=6, clip_on=False)
     ax.axvline(chosen, color=_CHOSEN, linewidth=0.7, linestyle=":", zorder=1)

@@ -6,8 +6,8 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from coquorum import _engine, _slots, get
-from coquorum.core import Array
+from coquorum import _slots, get
+from coquorum.core import Array, InputError, positive
 
 from ._canvas import Canvas, extent
 from ._docs import plot_docs
@@ -16,7 +16,7 @@ from ._marks import divide, heatmap, named_strip, strip
 from ._text import LINE, caption, name_ticks, noun
 from ._values import columns_at, items_at, places, z_scores
 
-_MOST_ITEMS, _MOST_COLUMNS = 5_000, 300
+_MOST_ITEMS, _MOST_COLUMNS, _LEAST_COLUMNS = 5_000, 300, 10
 _GENES_IN_ALL = 48
 _Z_LIMIT = 2.5
 
@@ -33,7 +33,7 @@ def markers(
 ) -> Axes | None:
     """Draw the best markers of each cluster, as z-scores. Genes that are higher in the cluster come first.
 
-    Past 300 items a column is the mean of several, and past 5,000 they are a sample.
+    Past 300 items a column is the mean of several, and past 5,000 they are a sample. A rare cluster is widened.
 
     Parameters
     ----------
@@ -59,14 +59,16 @@ def markers(
     """
     labels = _slots.read_labels(adata, key)
     groups, across = Groups.of(adata, labels), _slots.other(labels.axis)
-    n_top = int(np.clip(_GENES_IN_ALL // len(groups), 1, 10)) if n_top is None else _engine.positive("n_top", n_top)
+    n_top = int(np.clip(_GENES_IN_ALL // len(groups), 1, 10)) if n_top is None else positive("n_top", n_top)
     genes, owners = _without_repeats(ranked_markers(adata, labels, n_top * len(groups)), n_top)
+    if not len(genes):
+        raise InputError(f"No gene has a weight for {labels.key!r}: a cluster needs two items or more.")
     names, rows = symbols(adata, across, gene_symbols), groups.sample(_MOST_ITEMS)
     params = _slots.load(adata, f"{labels.key}_markers")["params"]
     source = replace(_slots.expression_for(adata, labels, params["use"]), transform=params["transform"])
     items, source = items_at(adata, source, rows)
     values = z_scores(columns_at(items.values, places(source, across, len(names))[genes]).T)
-    averager, bins = groups.take(rows).binned(_MOST_COLUMNS)
+    averager, bins = groups.take(rows).binned(_MOST_COLUMNS, least=_LEAST_COLUMNS)
     canvas = Canvas(ax, 5.5, extent(len(genes), LINE, least=1.5, most=12))
     ax = canvas.ax
     image = heatmap(ax, values @ averager.T, "RdBu_r", vmin=-_Z_LIMIT, vmax=_Z_LIMIT)

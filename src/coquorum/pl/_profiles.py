@@ -18,7 +18,7 @@ from ._docs import plot_docs
 from ._groups import NO_LABEL, Groups, averager, symbols
 from ._marks import MOST_LISTED, borders, longest_stretches
 from ._text import INK, NORMAL, SMALL, name_ticks, noun, plain, plural
-from ._values import items_at, to_show, z_scores
+from ._values import items_at, z_scores
 
 _MOST_ITEMS, _MOST_POINTS = 10_000, 200
 _HEIGHT, _GAPS = 1.0, (0.2, 0.3)
@@ -63,7 +63,7 @@ def profiles(
         labels = _slots.read_labels(adata, labels.record["partner"])
     groups, across = Groups.of(adata, labels), _slots.other(labels.axis)
     rows = groups.sample(_MOST_ITEMS)
-    items, source = items_at(adata, to_show(_slots.expression_for(adata, labels), labels), rows)
+    items, source = items_at(adata, _slots.expression_for(adata, labels), rows)
     read = slice(None) if (mask := source.selected(across)) is None else mask
     points, sections = _points(_sections(adata, across, groupby or labels.record.get("partner"), read))
     values, members = z_scores(dense(items.values @ points.T)), groups.take(rows).members()
@@ -110,7 +110,8 @@ def _sections(adata: AnnData, axis: str, groupby: str | None, read: Array | slic
     codes, is_ordered = groups.codes[read], getattr(_slots.column(adata, axis, groupby).dtype, "ordered", False)
     order = np.arange(len(groups)) if labels.record or is_ordered else pd.unique(codes[codes >= 0])
     renumbered = pd.Index(order).get_indexer(codes)
-    return Groups(groups.title, renumbered, [groups.names[i] for i in order], [groups.colors[i] for i in order])
+    title = groups.title.lower() if labels.record else groups.title
+    return Groups(title, renumbered, [groups.names[i] for i in order], [groups.colors[i] for i in order])
 
 
 def _draw_profile(ax: Axes, mean: Array, band: Array, sections: Array, color: str) -> None:
@@ -131,4 +132,4 @@ def _name_points(ax: Axes, sections: Groups, names: pd.Index, word: str) -> None
         name_ticks(ax.xaxis, [sections.names[code] for code in codes], centres, lengths)
     else:
         name_ticks(ax.xaxis, names)
-    ax.set_xlabel(f"{word.capitalize()}s" + (f" ({plain(sections.title)})" if sections.title else ""))
+    ax.set_xlabel(f"{word.capitalize()}s" + (f", by {plain(sections.title)}" if sections.title else ""))

@@ -11,7 +11,7 @@ from ._canvas import Canvas, extent
 from ._docs import plot_docs
 from ._groups import Groups
 from ._text import INK, SMALL, caption, cluster_word, name_ticks, noun, signed
-from ._values import affordable, items_at, to_show
+from ._values import affordable, items_at
 
 # Among more, noise drowns the distances that runs on principal components saw.
 _MOST_FEATURES = 100
@@ -51,7 +51,7 @@ def silhouette(
     'Silhouette width (euclidean distance)'
     """
     labels = _slots.read_labels(adata, key)
-    groups, source = Groups.of(adata, labels), to_show(_slots.source_for(adata, labels, use, metric), labels)
+    groups, source = Groups.of(adata, labels), _slots.source_for(adata, labels, use, metric)
     if str(source.metric).startswith(_slots.PLACEHOLDER):
         raise InputError(f"The metric {source.metric} is a function, which is not stored. Pass `metric` again.")
     rows = groups.sample(affordable(adata, source, 2_000, 5_000))

@@ -79,7 +79,7 @@ def _scores(data: AnnData | pd.DataFrame, keys: Sequence[str] | None) -> pd.Data
 
 
 def _draw_bars(ax: Axes, scores: pd.Series, better: str | None) -> None:
-    best = {"higher": scores.max(), "lower": scores.min(), None: np.nan}[better]
+    best = {"higher": scores.max(), "lower": scores.min(), None: np.nan}[better if scores.count() > 1 else None]
     values = scores.to_numpy(float)
     is_drawn = np.isfinite(values)
     ax.barh(np.flatnonzero(is_drawn), values[is_drawn], 0.72, color=np.where(values[is_drawn] == best, _BEST, _REST))

@@ -1,7 +1,5 @@
 """The data behind a result, for the few items that a plot can show."""
 
-from dataclasses import replace
-
 import numpy as np
 from anndata import AnnData
 
@@ -9,16 +7,6 @@ from coquorum import _slots
 from coquorum.core import Array, Items, Matrix, dense
 
 _MOST_ENTRIES = 2**24
-
-
-def fits_counts(labels: _slots.Labels) -> bool:
-    """Tell whether this is a co-clustering that took raw counts as they were, in place of a transform."""
-    return bool(labels.record.get("params", {}).get("method_params", {}).get("counts"))
-
-
-def to_show(source: _slots.Source, labels: _slots.Labels) -> _slots.Source:
-    """Return ``source`` on a scale that can be drawn: raw counts would show little but their depth."""
-    return replace(source, transform="counts") if fits_counts(labels) and source.is_expression else source
 
 
 def items_at(adata: AnnData, source: _slots.Source, rows: Array) -> tuple[Items, _slots.Source]:
