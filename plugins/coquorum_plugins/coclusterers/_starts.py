@@ -78,7 +78,7 @@ def seeded_labels(
     for own, other, k, level in zip((u, v), (v, u), sizes, levelled, strict=True):
         points = own * s
         if level:
-            points = unit_rows(points) if counts else points @ np.linalg.qr(other - other.mean(axis=0), mode="r").T
+            points = unit_rows(points) if counts else points @ np.linalg.qr(other - other.mean(axis=0)).R.T
         labels.append(kmeans(standardized(points), k, rng, max_iter=_LLOYD_STEPS).labels.astype(np.int64))
     return labels
 

@@ -1,5 +1,6 @@
 """Relational multi-manifold co-clustering."""
 
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -38,7 +39,7 @@ def fit(
     if not isinstance(alpha, Real) or not 0 <= alpha < np.inf:
         raise InputError(f"`alpha` must be a number of 0 or more, not {alpha!r}.")
     x, scale = items.values, items.cached("rmc scale", lambda: _inverse_spread(items.values))
-    row_graphs, column_graphs = (side.cached("rmc", lambda side=side: _Graphs(side)) for side in (items, items.T))  # type: ignore[misc]
+    row_graphs, column_graphs = (side.cached("rmc", partial(_Graphs, side)) for side in (items, items.T))
     start = (random_labels if init == "random" else seeded_labels)(items, n_clusters, rng)
     f, g = (_unit_columns(one_hot(labels).toarray() + _START) for labels in start)
     for step in range(positive("max_iter", max_iter)):

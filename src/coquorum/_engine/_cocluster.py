@@ -8,6 +8,7 @@ import numpy as np
 from coquorum.core import MAX_DENSE, Items, Links, dense
 from coquorum.plugin import BaseAlgorithm, ConsensusFunction, find
 
+from ._arguments import candidates, check_distinct, per_axis
 from ._cocluster_sizes import choose_sizes
 from ._consensus import Answer, Combiner
 from ._parallel import Workers
@@ -45,6 +46,8 @@ def cocluster_recipe(
     items: Items, counts: bool, n_clusters: Any, rng: np.random.Generator, workers: Workers, links: Links | None
 ) -> tuple[Runs, list[Answer]]:
     """Settle k and l, make three runs of each base algorithm, and combine them by KPMSCE."""
+    for wanted, side, what in zip(per_axis(n_clusters), (items, items.T), ("items", "columns"), strict=True):
+        check_distinct((candidates(wanted) or [1])[0], side, what)
     # Squared distances between raw counts say little but their depth.
     euclidean = _Seen("counts" if counts else "none")
     choices = choose_sizes(items.cached(euclidean, lambda: euclidean(items)), counts, n_clusters, rng, workers, links)

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from coquorum.core import Array, Items, Links
+from coquorum.core import Array, Items, Links, Matrix, centered, truncated_svd, unit_rows
 
-from ._arguments import candidates, check_distinct, per_axis
+from ._arguments import candidates, per_axis
 from ._parallel import Workers
 from ._recipe import Recipe
 from ._rows import Rows
+from ._values import column_moments
 
-# The choice looks at no more items of an axis than this. Clusters too small to show there are lost to k-means anyway.
-_MOST_ITEMS = 20_000
+# The choice looks at no more rows than this. Clusters too small to show there are lost to k-means anyway.
+_MOST_ROWS = 20_000
+_MOST_COMPONENTS = 30
 
 
 @dataclass(frozen=True)
@@ -31,38 +33,46 @@ def choose_sizes(
 ) -> list[Choice]:
     """Return the choice for the rows and for the columns. The columns of ``counts`` are compared by direction."""
     asked = [candidates(wanted) for wanted in per_axis(n_clusters)]
-    for ks, side, what in zip(asked, (items, items.T), ("items", "columns"), strict=True):
-        check_distinct(ks[0] if ks else 1, side, what)
-    choices = []
-    for ks, side, own in zip(asked, (items, items.T), (links, links and links.T), strict=True):
-        if ks and len(ks) == 1:
-            choices.append(Choice(ks[0]))
-        else:
-            metric = "uncentered" if counts and side is not items else "euclidean"
-            choice = _choose(Items(side.values, metric), side is items, ks, rng, workers, own)
-            choices.append(choice if own is None or ks else _with_room(choice, own))
-    return choices
+    if all(ks and len(ks) == 1 for ks in asked):
+        return [Choice(ks[0]) for ks in asked if ks]
+    some = None if len(items) <= _MOST_ROWS else np.sort(rng.choice(len(items), _MOST_ROWS, replace=False))
+    rows, columns = _signal(items.subset(some).values, rng)
+    sides = [rows, unit_rows(columns) if counts else columns]
+    seen = links and links.block(some, None)
+    choices = [_choose(*side, rng, workers) for side in zip(sides, asked, (seen, seen and seen.T), strict=True)]
+    return [
+        choice if own is None or ks else _with_room(choice, own)
+        for choice, ks, own in zip(choices, asked, (links, links and links.T), strict=True)
+    ]
+
+
+def _signal(x: Matrix, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Embed both axes by the singular vectors that stand out from the noise; the columns also by their levels."""
+    (n, m), (mean, variance) = x.shape, column_moments(x)
+    rank = max(min(_MOST_COMPONENTS, n // 2, m), 1)
+    u, s, v = truncated_svd(x - mean.astype(x.dtype) if isinstance(x, np.ndarray) else centered(x), rank, rng)
+    squares = np.square(s, dtype=np.float64)
+    noise = max(n * variance.sum() - squares.sum(), 0) / max((n - rank) * (m - rank), 1)
+    # The largest singular value of pure noise is its deviation times sqrt(n) + sqrt(m).
+    strength = np.sqrt((squares - noise * (np.sqrt(n) + np.sqrt(m)) ** 2).clip(0))
+    kept = max(int((strength > 1e-4 * s[0]).sum()), 1)
+    strength = np.maximum(strength, 1e-4 * s[0])[:kept]
+    return u[:, :kept] * strength, np.column_stack([v[:, :kept] * strength, np.sqrt(n) * mean])
 
 
 def _choose(
-    items: Items, genes: bool, ks: list[int] | None, rng: np.random.Generator, workers: Workers, links: Links | None
+    points: Array, ks: list[int] | None, links: Links | None, rng: np.random.Generator, workers: Workers
 ) -> Choice:
-    if len(items) < 2:
+    if ks and len(ks) == 1:
+        return Choice(ks[0])
+    if len(points) < 2:
         return Choice(1, "There is only one item.")
-    rows, features = _some(len(items), rng), _some(items.shape[1], rng) if not genes else None
-    items = Items(items.subset(rows).subset(None, features).values, items.metric)
-    links = links.subset(np.arange(len(items)) if rows is None else rows) if links and len(links.pairs) else None
-    answer = Recipe(ks, None, rng, workers, links)(Rows(items.values, items), genes)[1]
+    alone = links.subset(np.arange(len(points))) if links and len(links.pairs) else None
+    answer = Recipe(ks, None, rng, workers, alone)(Rows(points, Items(points)), genes=False)[1]
     return Choice(answer.partition.n_clusters, f"This axis was first clustered alone. {answer.reason}", answer.scores)
-
-
-def _some(n: int, rng: np.random.Generator) -> Array | None:
-    return None if n <= _MOST_ITEMS else np.sort(rng.choice(n, _MOST_ITEMS, replace=False))
 
 
 def _with_room(choice: Choice, links: Links) -> Choice:
     """Add clusters until the hard cannot-links can be met."""
-    k = choice.n_clusters
-    while links.violated(links.assign(np.zeros((links.n_items, k)), penalty=0))[links.hard].any():
-        k += 1
+    k = links.room(choice.n_clusters)
     return choice if k == choice.n_clusters else Choice(k, f"It takes {k} clusters to meet the cannot-links.")

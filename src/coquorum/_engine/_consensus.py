@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from coquorum.core import UNSEEN, Array, Ensemble, InputError, Links
+from coquorum.core import UNSEEN, Array, Ensemble, InputError, Links, positive
 from coquorum.plugin import ConsensusFunction, Result, checked_result
 
-from ._arguments import candidates, check_k, check_parameters, per_axis, positive
+from ._arguments import candidates, check_k, check_parameters, per_axis
 from ._canonical import canonical
 from ._confidence import Backing
 from ._partition import Data, Partition, nearest_among, settle
@@ -124,9 +124,14 @@ class Combiner:
         return checked_result(function, returned, len(ensemble), n_columns, ensemble.n_runs)
 
     def _together(self, axes: list["_Axis"], seed: int) -> list[Result]:
-        result = self._call(axes[0], tuple(axis.start(self.function) for axis in axes), seed)
-        columns = np.asarray(result.column_labels)
-        return [result, Result(columns, arrays=result.column_arrays, weights=result.weights, reason=result.reason)]
+        starts = [axis.start(self.function) for axis in axes]
+        ks = [a.links.room(k) if k and a.links and a.ks is None else k for a, k in zip(axes, starts, strict=True)]
+        result = self._call(axes[0], tuple(ks), seed)
+        columns = Result(np.asarray(result.column_labels), arrays=result.column_arrays, weights=result.weights)
+        return [
+            replace(own, reason=result.reason if k == start else f"It takes {k} clusters to meet the cannot-links.")
+            for own, k, start in zip((result, columns), ks, starts, strict=True)
+        ]
 
     def _alone(self, axis: "_Axis", seed: int) -> Result:
         result = self._call(axis, axis.start(self.function), seed)

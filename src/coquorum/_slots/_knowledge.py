@@ -104,7 +104,8 @@ def _pair_table(adata: AnnData, given: list[Constraints]) -> pd.DataFrame:
     """List the pairs by name and, since names may repeat, by position."""
     tables = []
     for each in given:
-        pairs, table = np.concatenate([each.must_link, each.cannot_link]), {}
+        pairs = np.concatenate([each.must_link, each.cannot_link])
+        table: dict[str, Any] = {}
         for end, wanted, axis in zip("ab", pairs.T, _sides(each.axis), strict=True):
             found = positions(wanted, names := frame(adata, axis).index, axis)
             table |= {end: names[found], f"{end}_position": found}
@@ -117,7 +118,7 @@ def _found_again(pairs: pd.DataFrame, end: str, names: pd.Index) -> Array:
     """Return one end of stored pairs: its position if it still lies there, else its name, else ``None``."""
     wanted, position = pairs[end].to_numpy(object), pairs[f"{end}_position"].to_numpy()
     in_place = (position < len(names)) & (names.to_numpy(object).take(position, mode="clip") == wanted)
-    return np.where(in_place, position, np.where(pairs[end].isin(names), wanted, None))  # type: ignore[call-overload]
+    return np.where(in_place, position, np.where(pairs[end].isin(names), wanted, None))
 
 
 def _unmet(links: Links, labels: Array, names: pd.Index) -> pd.DataFrame:

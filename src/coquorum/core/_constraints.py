@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._arrays import Array
-from ._errors import InputError, unknown
+from ._errors import InputError, some, unknown
 from ._links import Links
 from ._names import positions
 
@@ -88,21 +88,23 @@ class Constraints:
 
 def resolve(constraints: Sequence[Constraints], axis: str, names: pd.Index) -> Links:
     """Turn the constraints on one axis into positions among ``names``, and refuse contradictions."""
-    pairs, together, hard = [np.empty((0, 2), np.int64)], [np.empty(0, bool)], [np.empty(0, bool)]
+    own = [given for given in constraints if given.axis == axis]
+    sets = [(positions(c.must_link, names, axis), positions(c.cannot_link, names, axis), c.soft) for c in own]
     known = None
-    for given in (given for given in constraints if given.axis == axis):
-        if given.labels is None:
-            must, cannot = (positions(side, names, axis) for side in (given.must_link, given.cannot_link))
-        else:
-            labels = _align(given.labels, names, axis)
-            must, cannot = _pairs_from_labels(pd.factorize(labels)[0], given.soft)
-            known = labels if known is None else np.where(pd.isna(known), labels, known)
-        pairs += [must, cannot]
-        together += [np.ones(len(must), bool), np.zeros(len(cannot), bool)]
-        hard.append(np.full(len(must) + len(cannot), not given.soft))
-    links = Links(len(names), np.concatenate(pairs), np.concatenate(together), np.concatenate(hard), known)
+    for soft in (True, False):
+        if series := [c.labels for c in own if c.labels is not None and c.soft == soft]:
+            labels = _merged(series, names, axis)
+            sets.append((*_pairs_from_labels(pd.factorize(labels)[0], soft), soft))
+            known = labels if known is None else np.where(pd.isna(labels), known, labels)
+    links = Links.none(len(names))
+    for must, cannot, soft in sets:
+        together = np.append(links.together, np.repeat([True, False], [len(must), len(cannot)]))
+        hard = np.append(links.hard, np.full(len(must) + len(cannot), not soft))
+        links = Links(len(names), np.concatenate([links.pairs, must, cannot]), together, hard, known)
     if chain := links.contradiction():
         shown = [repr(str(name)) for name in names[chain]]
+        if len(chain) == 1:
+            raise InputError(f"A hard constraint says that {shown[0]} cannot link with itself.")
         raise InputError(
             f"The hard constraints contradict each other: {shown[0]} cannot link with {shown[-1]}, but must-links "
             f"join them: {' - '.join(shown)}. Remove one of these, or pass soft=True."
@@ -121,11 +123,21 @@ def resolve_cross(constraints: Sequence[Constraints], obs: pd.Index, var: pd.Ind
 
 
 def _as_pairs(pairs: Iterable[Sequence[str | int]]) -> Array:
-    rows = pairs if isinstance(pairs, np.ndarray | pd.DataFrame) else list(pairs)
+    rows = pairs if isinstance(pairs, np.ndarray | pd.DataFrame) else list(pairs if np.iterable(pairs) else [pairs])
     table = np.array(rows, dtype=object) if len(rows) else np.empty((0, 2), object)
     if table.ndim != 2 or table.shape[1] != 2:
         raise InputError("Constraints are lists of pairs, such as [('cell1', 'cell7'), ('cell2', 'cell9')].")
     return table
+
+
+def _merged(series: list[pd.Series], names: pd.Index, axis: str) -> Array:
+    """Return one label or ``None`` per item, from several sources that use the same names for the classes."""
+    merged = np.full(len(names), None)
+    for labels in (_align(each, names, axis) for each in series):
+        if (clash := pd.notna(merged) & pd.notna(labels) & (merged != labels)).any():
+            raise InputError(f"The constraints give different labels to {some(names[clash])}.")
+        merged = np.where(pd.isna(merged), labels, merged)
+    return merged
 
 
 def _align(labels: pd.Series, names: pd.Index, axis: str) -> Array:

@@ -85,6 +85,12 @@ class Links:
         scores[np.arange(len(labels)), labels] = scores.max(axis=1) + 1e-6
         return self.assign(scores, penalty=0)
 
+    def room(self, n_clusters: int) -> int:
+        """Return the least number of clusters, from ``n_clusters`` up, with which `assign` meets the hard pairs."""
+        while self.violated(self.assign(np.zeros((self.n_items, n_clusters)), penalty=0))[self.hard].any():
+            n_clusters += 1
+        return n_clusters
+
     def subset(self, rows: Array) -> "Links":
         """Return the constraints among the items at ``rows``, with those that hard ones imply through others."""
         position = _positions(rows, self.n_items)

@@ -12,7 +12,7 @@ def positions(wanted: Array, names: pd.Index, axis: str, what: str = "Constraint
     flat = wanted.ravel()
     is_position = np.full(len(flat), flat.dtype.kind in "iu")
     if flat.dtype == object:
-        is_position = np.array([isinstance(entry, int | np.integer) for entry in flat], dtype=bool)
+        is_position = np.array([pd.api.types.is_integer(entry) for entry in flat], dtype=bool)
     found = np.empty(len(flat), np.int64)
     found[is_position] = flat[is_position]
     if len(outside := flat[is_position & ((found < 0) | (found >= len(names)))]):

@@ -13,7 +13,7 @@ from ._labels import constrained_kmeans, embedding
 from ._prior import CrossTerm, Precision, memberships
 from ._settings import Settings, Side, Solver, laplacian
 from ._target import centered_target
-from ._weights import run_weights, trust
+from ._weights import pair_strengths, run_weights, trust
 
 
 def combine(
@@ -64,7 +64,9 @@ def _sides(ensemble: Ensemble, sizes: tuple[int, int], constraints: Links | None
     links = [constraints or Links.none(len(runs[0])), (constraints and constraints.T) or Links.none(len(runs[1]))]
     weights = run_weights(runs, links)
     return [
-        Side(Ensemble(own.labels, weights), pairs, laplacian(graphs[name], len(own), name), k)
+        Side(
+            Ensemble(own.labels, weights), pairs, pair_strengths(own, pairs), laplacian(graphs[name], len(own), name), k
+        )
         for own, pairs, name, k in zip(runs, links, graphs, sizes, strict=True)
     ]
 
@@ -77,8 +79,8 @@ def _factorize(
         raise InputError("'kpmsce' needs the matrix whose rows and columns were clustered: X or a layer.")
     target, mean = centered_target(items, counts)
     row_pull, column_pull = (settings.rho * trust(side.runs, side.links) for side in (rows, columns))
-    row_prior = Precision.of(rows, row_pull, settings, CrossTerm.of(target.T, columns.links, settings.eta))
-    column_prior = Precision.of(columns, column_pull, settings, CrossTerm.of(target, rows.links, settings.eta))
+    row_prior = Precision.of(rows, row_pull, settings, CrossTerm.of(target.T, columns, settings.eta))
+    column_prior = Precision.of(columns, column_pull, settings, CrossTerm.of(target, rows, settings.eta))
     rank = max(rows.n_clusters, columns.n_clusters)
     model, u, v, objective = fit(Model(target, row_prior, column_prior), rank, rows.links.cross, settings, rng)
     # R lacks the columns' levels, and they too tell columns apart.

@@ -9,7 +9,7 @@ from coquorum.core import Array, InputError
 
 from ._prior import Precision
 from ._settings import Settings
-from ._target import Target
+from ._target import NOTHING_TO_FIT, Target
 
 _START_STEPS, _START_TOLERANCE, _OVERSAMPLING = 9, 1e-2, 5
 # The least share of its singular value that a component starts with, so that none starts at the fixed point 0.
@@ -70,8 +70,9 @@ def fit(
         model = replace(model, columns=Precision.identity(model.target.shape[1]))
     u, values, v = _singular_vectors(model, rank, rng)
     signal = float(values[min(max(rank - 1, 1), len(values)) - 1])
-    model = _with_cross_pairs(replace(model, noise=settings.tau * signal, volume=signal * marginal), cross)
     lengths = np.square(u).sum(axis=0) * np.square(v).sum(axis=0)
+    model = replace(model, noise=settings.tau * signal, volume=signal * marginal)
+    model = _with_cross_pairs(model, cross, np.sqrt((values**2 / lengths).sum() / (len(u) * len(v))))
     scale = np.sqrt(np.maximum(values - model.noise, _LEAST_SHARE * values) / lengths)
     return model, *_minimize(model, u * scale, v * scale, settings)
 
@@ -87,10 +88,13 @@ def _singular_vectors(model: Model, rank: int, rng: np.random.Generator) -> tupl
     return u @ left[:, :rank], values[:rank], v @ right[:rank].T
 
 
-def _with_cross_pairs(model: Model, pairs: Array) -> Model:
+def _with_cross_pairs(model: Model, pairs: Array, typical_entry: float) -> Model:
     """Raise R where a row and a column must link, and lower it where they cannot."""
     rows, columns, signs = pairs.T
-    push = signs * model.noise / np.sqrt(np.bincount(rows)[rows] * np.bincount(columns)[columns])
+    (n, m), on_row, on_column = model.target.shape, np.bincount(rows)[rows], np.bincount(columns)[columns]
+    # Any more would carry an item past its cluster, and make it one of its own.
+    most = typical_entry * np.minimum(m / on_row, n / on_column)
+    push = signs * np.minimum(model.noise / np.sqrt(on_row * on_column), most)
     return replace(model, target=model.target.observed(rows, columns).plus(push, (rows, columns)))
 
 
@@ -113,5 +117,5 @@ def _orthonormal(precision: Precision, right: Array) -> Array:
     x = precision.solve(right, tol=_START_TOLERANCE)
     values, vectors = np.linalg.eigh(x.T @ (precision @ x))
     if not (kept := values > 1e-10 * values[-1]).any():
-        raise InputError("All rows of the matrix are the same, so there is nothing to co-cluster.")
+        raise InputError(NOTHING_TO_FIT)
     return x @ (vectors[:, kept] / np.sqrt(values[kept]))

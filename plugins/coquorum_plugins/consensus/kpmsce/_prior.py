@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from coquorum.core import Array, Ensemble, Links, truncated_svd
+from coquorum.core import Array, Ensemble, truncated_svd
 
 from ._settings import Settings, Side
 from ._target import Target
 
 _MOST_STEPS = 200
-#: A hard pair is known to be right, and counts as this many soft ones.
-_HARD_WEIGHT = 3
 # This many of the cross term's leading directions are preconditioned away.
 _PRECONDITIONED = 50
 
@@ -27,11 +25,11 @@ class CrossTerm:
     weight: float
 
     @classmethod
-    def of(cls, target: Target, links: Links, eta: float) -> "CrossTerm | None":
+    def of(cls, target: Target, side: Side, eta: float) -> "CrossTerm | None":
         """Return the term that must-links between the rows of ``target`` add for its columns, if there is one."""
-        if not eta or not len(links.must):
+        if not eta or not len(side.links.must):
             return None
-        incidence = _incidence(links, together=True)
+        incidence = _incidence(side, together=True)
         differences = target.differences(incidence)
         total, n_pairs = differences.squared_norm(), np.square(incidence.data).sum() / 2
         return cls(differences, eta * n_pairs / total) if total else None
@@ -67,7 +65,7 @@ class Precision:
         """Build the prior from the runs, the pairs and the graph of one axis."""
         clusters = memberships(side.runs)
         pull = clusters * np.sqrt(rho / np.maximum((clusters > 0).sum(axis=0), 1))
-        must, cannot = _incidence(side.links, together=True), _incidence(side.links, together=False)
+        must, cannot = _incidence(side, together=True), _incidence(side, together=False)
         smooth = settings.beta * (must.T @ must) + settings.gamma * side.graph
         repel = settings.beta / max(side.n_clusters - 1, 1) * (cannot.T @ cannot)
         return cls(sparse.csr_array(pull), sparse.csr_array(smooth), sparse.csr_array(repel), cross)
@@ -100,7 +98,7 @@ class Precision:
         """Solve ``(S + shifts[d] I) x[:, d] = right[:, d]`` for all columns, by preconditioned conjugate gradients."""
         x = np.zeros_like(right) if start is None else start.copy()
         residual = right.copy() if start is None else right - self @ x - shifts * x
-        goal, direction, previous = tol**2 * _dots(right, right), 0.0, np.zeros(right.shape[1])
+        goal, direction, previous = tol**2 * _dots(right, right), np.zeros_like(x), np.zeros(right.shape[1])
         for _ in range(_MOST_STEPS):
             if (_dots(residual, residual) <= goal).all():
                 break
@@ -140,15 +138,16 @@ def memberships(ensemble: Ensemble) -> sparse.csr_array:
     return sparse.csr_array((values, slots, indptr), shape=(len(ensemble), len(ensemble.run_of)))
 
 
-def _incidence(links: Links, together: bool) -> sparse.csr_array:
+def _incidence(side: Side, together: bool) -> sparse.csr_array:
     """Return a row for each must-link, which subtracts its items, or for each cannot-link, which adds them."""
+    links = side.links
     chosen = links.together == together
-    values = np.outer(np.where(links.hard[chosen], np.sqrt(_HARD_WEIGHT), 1), [1, -1 if together else 1])
+    values = np.outer(np.sqrt(side.strengths[chosen]), [1, -1 if together else 1])
     ends = np.arange(len(values)).repeat(2), links.pairs[chosen].ravel()
     return sparse.csr_array((values.ravel(), ends), shape=(len(values), links.n_items))
 
 
-def _dots(a: Any, b: Array) -> Array:
+def _dots(a: Array, b: Array) -> Array:
     return np.einsum("ij,ij->j", a, b)
 
 

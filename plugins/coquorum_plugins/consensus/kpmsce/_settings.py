@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 from scipy import sparse
 
-from coquorum.core import Ensemble, InputError, Links, positive, unknown
+from coquorum.core import Array, Ensemble, InputError, Links, positive, unknown
 
 Solver: TypeAlias = Literal["alternating", "gradient", "marginal"]
 
@@ -43,6 +43,8 @@ class Side(NamedTuple):
 
     runs: Ensemble
     links: Links
+    #: Per pair, how much it counts in the priors.
+    strengths: Array
     #: The Laplacian of the user's graph.
     graph: sparse.csr_array
     n_clusters: int

@@ -8,6 +8,8 @@ from scipy import sparse
 
 from coquorum.core import Array, InputError, Items, Matrix, row_blocks
 
+NOTHING_TO_FIT = "All rows of the matrix are the same, so there is nothing to co-cluster."
+
 
 @dataclass(frozen=True)
 class Target:
@@ -79,6 +81,8 @@ class Target:
 
 def centered_target(items: Items, counts: bool) -> tuple[Target, Array]:
     """Return R, and the means of the observed entries of each column, which were taken off."""
+    if not items.twins.any():
+        raise InputError(NOTHING_TO_FIT)
     x = _root_shares(items.values) if counts else items.values
     n, m = items.shape
     rows, columns = missing = items.missing.nonzero() if items.missing is not None else (np.empty(0, np.int64),) * 2

@@ -6,6 +6,8 @@ from coquorum.core import UNSEEN, Array, Ensemble, Links, Overlap
 
 #: How fast a run's weight grows with its agreement with the pairs, in standard errors.
 _TRUST_IN_PAIRS = 0.25
+#: A hard pair is known to be right, and counts as this many soft ones.
+_HARD = 3
 
 
 def run_weights(ensembles: list[Ensemble], links: list[Links]) -> Array:
@@ -24,10 +26,22 @@ def trust(ensemble: Ensemble, links: Links) -> float:
     return float((1 + evidence * max(correlation, 0)) / (1 + evidence))
 
 
+def pair_strengths(ensemble: Ensemble, links: Links) -> Array:
+    """Return how much each pair counts. A soft must-link that the runs split needs others like it to be believed."""
+    seen, joined = _verdicts(ensemble, links)
+    split = ((seen & ~joined) @ ensemble.weights) * (links.together & ~links.hard)
+    return np.where(links.hard, _HARD, (1 - split / max(split.sum(), 1)).clip(0))
+
+
+def _verdicts(ensemble: Ensemble, links: Links) -> tuple[Array, Array]:
+    """Tell, pairs by runs, whether the run saw both items, and whether it joined them."""
+    first, second = ensemble.labels[links.pairs.T]
+    return (first != UNSEEN) & (second != UNSEEN), (first == second) & (first >= 0)
+
+
 def _fit_to_pairs(ensemble: Ensemble, links: Links) -> Array:
     """Return, in standard errors, each run's correlation of joining a pair with its being a must-link."""
-    first, second = ensemble.labels[links.pairs.T]
-    seen, joined = (first != UNSEEN) & (second != UNSEEN), (first == second) & (first >= 0)
+    seen, joined = _verdicts(ensemble, links)
     n, n_joined = seen.sum(axis=0, dtype=np.float64), joined.sum(axis=0)
     n_must, n_both = seen[links.together].sum(axis=0), joined[links.together].sum(axis=0)
     spread = np.sqrt(n_joined * (n - n_joined) * n_must * (n - n_must))
