@@ -1,10 +1,12 @@
 import itertools
 
+import anndata as ad
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from scipy.stats import entropy
+from sklearn.cluster import DBSCAN, KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import coquorum as cq
@@ -128,6 +130,16 @@ def test_agglomerative_weighs_a_pair_by_the_runs_that_saw_it(gaps):
         assert same_partition(found.labels, expected)
 
 
+def test_runs_with_one_cluster_or_none_among_noise():
+    adata = ad.AnnData(np.array([[0.0], [0.1], [5.0]]))
+    cq.tl.ensemble(adata, DBSCAN(1, min_samples=2), n_runs=1)
+    cq.tl.consensus(adata, method="best")
+    assert adata.obs["consensus_outlier"].tolist() == [False, False, True]
+    cq.tl.ensemble(adata, DBSCAN(0.01), n_runs=1)
+    with pytest.raises(InputError, match="nothing but noise"):
+        cq.tl.consensus(adata, method="monti")
+
+
 def test_a_tie_does_not_merge():
     assert same_partition(combined(np.array([[0, 0], [0, 0], [0, 1], [0, 1]]), "agglomerative"), [0, 0, 1, 1])
 
@@ -173,8 +185,6 @@ def test_mcla_compares_clusters_on_the_items_that_both_runs_saw(gaps):
 
 
 def test_hbgf_agrees_with_the_spectral_cut_of_the_whole_graph():
-    from sklearn.cluster import KMeans
-
     labels = random_runs(11, n=300, redrawn=0.55)[1]
     graph = np.hstack([np.eye(4)[run] for run in labels.T])
     points = np.linalg.svd(graph / np.sqrt(graph.sum(axis=0)), full_matrices=False)[0][:, :4]

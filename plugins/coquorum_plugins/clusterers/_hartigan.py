@@ -24,6 +24,8 @@ class Hartigan:
         self._gram = gram if len(distinct) == len(items) else gram[np.ix_(distinct, distinct)]
         self._squares, self.weights = self._gram.diagonal().copy(), copies.astype(np.float64)
         self._unit, self._axial = items.geometry != "euclidean", items.geometry == "axial"
+        # A move has to gain more than this. A median, so that one far item does not set it.
+        self._rounding = 1e-12 * (np.median(abs(gram[::8, ::8])) + self._unit)
 
     @staticmethod
     def suits(items: Items) -> bool:
@@ -44,9 +46,8 @@ class Hartigan:
         labels = self.costs_from(seeds).argmin(axis=0)
         labels[seeds] = np.arange(k)
         sides = np.where(self._gram[seeds[labels], np.arange(n)] < 0, -1.0 if self._axial else 1.0, 1.0)
-        shares, tolerance = sides * self.weights, 1e-12 * np.ptp(self._gram[0])
-        sums = (np.zeros((k, n)), np.zeros(k), np.zeros(k))
-        explained = _descend(self._gram, labels, shares, sums, self._unit, self._axial, tolerance, max_iter)
+        shares, sums = sides * self.weights, (np.zeros((k, n)), np.zeros(k), np.zeros(k))
+        explained = _descend(self._gram, labels, shares, sums, self._unit, self._axial, self._rounding, max_iter)
         return labels, -explained
 
 

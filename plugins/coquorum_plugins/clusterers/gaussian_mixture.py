@@ -32,7 +32,7 @@ def fit(
         n_clusters,
         covariance_type=covariance_type,
         # scikit-learn's floor on the variances is absolute, and would drown data in small units.
-        reg_covar=1e-6 * (x[:: len(x) // 1000 + 1].var(axis=0).mean() or 1.0),
+        reg_covar=1e-6 * (x[:: len(x) // 200 + 1].var(axis=0).mean() or 1.0),
         n_init=positive("n_init", n_init),
         max_iter=positive("max_iter", max_iter),
         random_state=int(rng.integers(2**31)),

@@ -32,6 +32,8 @@ def combine(ensemble: Ensemble, n_clusters: int | None, *, linkage: str = "avera
     The recommended k has the lowest proportion of ambiguous pairs (PAC) among those that add enough to the area
     under the CDF; of near ties, the largest.
     """
+    if not ensemble.n_clusters.any():
+        raise InputError("'monti' needs runs with clusters, and these found nothing but noise.")
     ks = [int(k) for k in np.unique(ensemble.n_clusters) if k > 1] or [1]
     if n_clusters not in {None, 1, *ks}:
         raise InputError(f"'monti' needs runs with {n_clusters} clusters, and they have {some(ks, 20)}.")

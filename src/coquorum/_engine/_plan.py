@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from coquorum.core import Array, InputError, Items, MetricLike, dense
+from coquorum.core import Array, InputError, Items, MetricLike, dense, positive
 from coquorum.plugin import BaseAlgorithm, CoClusterer, find, from_estimator
 
-from ._arguments import K, accepted, check_distinct, check_k, check_parameters, per_axis, positive
+from ._arguments import K, accepted, check_distinct, check_k, check_parameters, per_axis
 
 _GRID_AXES = ("n_clusters", "metric")
 

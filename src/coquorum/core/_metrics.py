@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from . import _kendall
-from ._arrays import Array, Matrix, dense, row_blocks, unit_rows
+from ._arrays import Array, Matrix, dense, row_blocks
 from ._errors import unknown
 from ._kernel import kernel
 from ._linalg import ShiftedRows
@@ -38,15 +38,19 @@ class Metric:
 
     def prepare(self, rows: Matrix) -> Array:
         """Return dense rows in the form that `between` compares."""
-        x = np.ascontiguousarray(dense(rows), dtype=np.float64)
+        scaled = self.geometry in {"angular", "axial"}
+        x = np.array(dense(rows), dtype=np.float64, order="C", copy=scaled or None)
         if self.ranks:
             x = self._rank(x)
         if self.is_kendall:
             return x.astype(np.int32)
         if self.center:
-            x = x - x[:, :1]  # first, so that a constant row becomes exactly zero
+            x -= x[:, :1].copy()  # first, so that a constant row becomes exactly zero
             x -= x.mean(axis=1, keepdims=True)
-        return unit_rows(x) if self.geometry in {"angular", "axial"} else x
+        if scaled:
+            lengths = np.sqrt(np.vecdot(x, x))[:, None]
+            x /= np.where(lengths > 0, lengths, 1)
+        return x
 
     def prepare_sparse(self, x: sparse.csr_array) -> ShiftedRows:
         """Do as `prepare` does, without filling the zeros."""
