@@ -6,6 +6,7 @@ import coquorum as cq
 
 @pytest.fixture(autouse=True)
 def _close_figures():
+    plt.close("all")  # those that the doctests left
     yield
     plt.close("all")
 
