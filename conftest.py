@@ -1,4 +1,6 @@
-"""Give the doctests the import that every example assumes."""
+"""Give the doctests the import that every example assumes, and close the figures that a test leaves."""
+
+import sys
 
 import pytest
 
@@ -6,5 +8,8 @@ import coquorum
 
 
 @pytest.fixture(autouse=True)
-def _doctest_names(doctest_namespace):
+def _examples(doctest_namespace):
     doctest_namespace["cq"] = coquorum
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

@@ -109,7 +109,9 @@ def raw():
     sc.pp.highly_variable_genes(by_hand[0], n_top_genes=2000)
     sc.pp.pca(by_hand[0])
     rows = {}
-    for name, pair in zip(("PBMC counts", "Gordon intensities"), zip((counts, intensities), by_hand, strict=True), strict=True):
+    for name, pair in zip(
+        ("PBMC counts", "Gordon intensities"), zip((counts, intensities), by_hand, strict=True), strict=True
+    ):
         for form, adata in zip(("raw", "by hand"), pair, strict=True):
             for given, k in (("k not given", None), ("k given", adata.obs["label"].nunique())):
                 scores = [ari(adata.obs["label"], cluster(adata, k, rng=seed)) for seed in SEEDS]
@@ -123,7 +125,9 @@ def landmarks():
         adata = ad.read_h5ad(entry.path)
         items, rows[entry.set] = Items(adata.obsm["X_pca"]), {"cells": entry.n}
         for name, size in (("all cells", entry.n), ("a third as landmarks", entry.n // 3)):
-            recipes = (_engine.Recipe(None, None, np.random.default_rng(s), _engine.Workers(), None, size) for s in SEEDS)
+            recipes = (
+                _engine.Recipe(None, None, np.random.default_rng(s), _engine.Workers(), None, size) for s in SEEDS
+            )
             answers = (recipe(_engine.Rows(items.values, items), genes=False)[1] for recipe in recipes)
             rows[entry.set][name] = np.mean([ari(adata.obs["label"], answer.partition.labels) for answer in answers])
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")

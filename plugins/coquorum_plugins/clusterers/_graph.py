@@ -3,15 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from coquorum.core import Array, InputError, Items, kernel
+from coquorum.core import Array, Items, kernel, positive
 
 
 def neighbor_graph(items: Items, n_neighbors: int) -> sparse.csr_array:
     """Join each item to its nearest neighbours, weighting an edge by the Jaccard overlap of their neighbourhoods."""
-    if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
-        raise InputError(f"`n_neighbors` must be a whole number of at least 1, not {n_neighbors!r}.")
     # In small data, a neighbourhood of half the items would hide every cluster.
-    k = min(int(n_neighbors), max(len(items) // 4, 1))
+    k = min(positive("n_neighbors", n_neighbors), max(len(items) // 4, 1))
     return items.cached(("neighbor graph", k), lambda: _build(np.ascontiguousarray(items.neighbors(k))))
 
 

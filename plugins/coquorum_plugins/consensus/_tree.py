@@ -10,8 +10,8 @@ from coquorum.plugin import Result
 
 from ._points import points_of
 
-# Cuts are kept from half the answer's number of clusters to half as many again, and this many beyond.
-_CUTS_AROUND = 10
+# Cuts are kept for this many numbers of clusters on either side of the answer, and for a spread of this many more.
+_CUTS_AROUND, _CUTS_BEYOND = 10, 16
 # Between two groups, a hard pair counts as much as all the runs together, and a soft pair this share of that.
 _SOFT_EVIDENCE = 0.5
 
@@ -61,7 +61,10 @@ class Tree:
     def result(self, labels: Array, reason: str) -> Result:
         """Return ``labels`` with the cuts around them and, per cut, the similarity of the two groups it parts."""
         k = int(labels.max()) + 1
-        ks = range(max(k // 2 - _CUTS_AROUND, 2), min(k + k // 2 + _CUTS_AROUND, self._counts.max()) + 1)
+        around = np.r_[
+            k - _CUTS_AROUND : k + _CUTS_AROUND + 1, np.geomspace(k / 4 + 1, 1.5 * k + _CUTS_AROUND, _CUTS_BEYOND)
+        ]
+        ks = [int(k) for k in np.unique(around.round()) if 2 <= k <= self._counts.max()]
         steps = {k: np.flatnonzero(self._counts == k)[-1] for k in ks}
         cuts = {other: labels if other == k else self._labels(step, self._min_size) for other, step in steps.items()}
         scores = {k: {"similarity": float(self.similarity[step])} for k, step in steps.items()}

@@ -35,7 +35,8 @@ def combine(
         result = tree.result(labels, reason)
     if constraints is None or constraints.hard.all() or result.labels.max() < 0:
         return result
-    pulled = constraints.assign(ensemble.association(result.labels), SOFT_PENALTY)
+    association = ensemble.association(result.labels)
+    pulled = constraints.assign(association / association.sum(axis=1, keepdims=True).clip(1e-12), SOFT_PENALTY)
     movable = (np.bincount(constraints.pairs.ravel(), minlength=len(ensemble)) > 0) & (result.labels >= 0)
     return replace(result, labels=np.where(movable, pulled, result.labels))
 

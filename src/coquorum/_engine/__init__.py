@@ -1,6 +1,6 @@
 """Plain arrays in, plain arrays out: plan runs, execute them, and reduce them to an answer."""
 
-from ._arguments import K, Seed, accepted, candidates, check_distinct, check_parameters, generator, per_axis, positive
+from ._arguments import K, Seed, accepted, candidates, check_distinct, check_parameters, generator, per_axis
 from ._cocluster import cocluster_combiner, cocluster_recipe
 from ._confidence import Backing
 from ._consensus import Answer, Combiner
@@ -65,7 +65,6 @@ __all__ = [
     "per_axis",
     "place",
     "plan",
-    "positive",
     "sample_of",
     "scale_rows",
     "serial_blas",

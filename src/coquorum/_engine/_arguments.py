@@ -1,12 +1,11 @@
 """Check the arguments that several calls share, before any work."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from coquorum.core import InputError, Items, unknown
+from coquorum.core import InputError, Items, positive, unknown
 from coquorum.plugin import Algorithm
 
 Seed: TypeAlias = int | np.random.Generator | None
@@ -29,13 +28,6 @@ def generator(rng: Seed) -> np.random.Generator:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):
         raise InputError(f"`rng` must be a non-negative integer or a NumPy Generator, not {rng!r}.") from None
-
-
-def positive(name: str, value: Any) -> int:
-    """Return ``value`` as an int, if it is a whole number from 1."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
-        raise InputError(f"`{name}` must be a whole number of at least 1, not {value!r}.")
-    return int(value)
 
 
 def candidates(n_clusters: Any) -> list[int] | None:

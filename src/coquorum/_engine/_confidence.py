@@ -45,13 +45,15 @@ class Backing(NamedTuple):
         That lead is its `margins` in the whitened ``coordinates``, or without them its membership.
         """
         own = np.arange(len(labels)), labels
-        lead = membership[own] if coordinates is None else margins(coordinates, labels)
+        lead = membership[own]
+        if coordinates is not None:
+            lead = np.minimum(margins(coordinates, labels), _against_runner_up(membership, labels.astype(np.int32)))
         backing = np.sqrt(np.sqrt(self.centrality * np.sqrt(self.association[own])))
         return (lead * backing * self.accepted).astype(np.float32).clip(0, 1)
 
 
 def margins(coordinates: Array, labels: Array, known: int | None = None) -> Array:
-    """Score each item's distance from the nearest border between cluster means: 0.45 on it, and near 1 far from it.
+    """Score each item's distance from the nearest border between cluster means: 0.2 on it, and near 1 far from it.
 
     Distances count in standard deviations within the clusters. The means are those of the first ``known`` items.
     """
@@ -65,11 +67,15 @@ def margins(coordinates: Array, labels: Array, known: int | None = None) -> Arra
     spread = np.sqrt(np.mean(np.square(coordinates[sample] - centers[labels[sample]]))) + 1e-12
     halves = np.vecdot(centers, centers) / 2
     gaps = np.sqrt((2 * (halves[:, None] + halves - centers @ centers.T)).clip(1e-12))
-    steps = np.empty(len(labels), np.float32)
+    leads = np.empty(len(labels), np.float32)
     for block in row_blocks(len(labels), 8 * len(centers)):
-        steps[block] = _nearest_border(coordinates[block] @ centers.T - halves, labels[block].astype(np.int32), gaps)
-    steps = np.where(_mixtures(gaps, sizes)[labels], 0, steps.clip(0) / spread)
-    return ((steps + 0.1) / (steps + 1)) ** 0.35
+        steps, shares = _nearest_border(coordinates[block] @ centers.T - halves, labels[block].astype(np.int32), gaps)
+        leads[block] = _lead(steps / spread, shares)
+    return np.where(_mixtures(gaps, sizes)[labels], np.float32(_lead(np.zeros(1), np.zeros(1))[0]), leads)
+
+
+def _lead(steps: Array, shares: Array) -> Array:
+    return ((steps + 0.1) / (steps + 1)) ** 0.35 * np.minimum(0.5 + shares, 1)
 
 
 def _mixtures(gaps: Array, sizes: Array) -> Array:
@@ -94,10 +100,24 @@ def _own_shares(slots: Array, labels: Array, parts: Array, placed: Array, seen: 
 
 
 @kernel
-def _nearest_border(scores: Array, labels: Array, gaps: Array) -> Array:
-    out = np.full(len(labels), np.inf, np.float32)
+def _against_runner_up(membership: Array, labels: Array) -> Array:
+    """Score the own cluster against the next: 0.5 for a tie, and 1 from three to one."""
+    out = np.empty(len(labels), np.float32)
+    for i, own in enumerate(labels):
+        second = 0.0
+        for other in range(membership.shape[1]):
+            second = max(second, membership[i, other] * (other != own))
+        out[i] = min(max(2 * membership[i, own] / (membership[i, own] + second) - 0.5, 0), 1)
+    return out
+
+
+@kernel
+def _nearest_border(scores: Array, labels: Array, gaps: Array) -> tuple[Array, Array]:
+    """Return the least distance to a border, and the least share of the way from one to the own cluster's mean."""
+    steps, shares = np.full(len(labels), np.inf, np.float32), np.full(len(labels), np.inf, np.float32)
     for i, own in enumerate(labels):
         for other in range(len(gaps)):
             if other != own:
-                out[i] = min(out[i], (scores[i, own] - scores[i, other]) / gaps[own, other])
-    return out
+                step = max(scores[i, own] - scores[i, other], 0) / gaps[own, other]
+                steps[i], shares[i] = min(steps[i], step), min(shares[i], 2 * step / gaps[own, other])
+    return steps, shares

@@ -19,6 +19,7 @@ _Task = TypeVar("_Task")
 _Out = TypeVar("_Out")
 
 _SECONDS_BEFORE_A_BAR = 1
+_MOST_BATCHES = 32
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,12 @@ class Workers:
             # OpenMP's limit is per thread.
             pool = ThreadPoolExecutor(n_threads, "coquorum", threadpool_limits, (1, "openmp"))
             stack.callback(pool.shutdown, cancel_futures=True)
-            futures = [pool.submit(function, shared, task) for task in tasks]
-        else:
-            if hasattr(self.executor, "scatter"):  # Dask: the data goes to each worker once
-                [shared] = self.executor.scatter([shared], broadcast=True, hash=False)
-            futures = [self.executor.submit(_alone, function, shared, task) for task in tasks]
-            stack.callback(lambda: [future.cancel() for future in futures if not future.done()])
-        return (future.result() for future in futures)
+            return (future.result() for future in [pool.submit(function, shared, task) for task in tasks])
+        if hasattr(self.executor, "scatter"):  # Dask: the data goes to each worker once
+            [shared] = self.executor.scatter([shared], broadcast=True, hash=False)
+        futures = [self.executor.submit(_alone, function, shared, batch) for batch in _batches(tasks)]
+        stack.callback(lambda: [future.cancel() for future in futures if not future.done()])
+        return (result for future in futures for result in future.result())
 
     @property
     def n_threads(self) -> int:
@@ -101,6 +101,12 @@ def serial_blas() -> Iterator[None]:
                 _Limit.limits.restore_original_limits()
 
 
-def _alone(function: Callable[[_Shared, _Task], _Out], shared: _Shared, task: _Task) -> _Out:
+def _batches(tasks: Sequence[_Task]) -> list[Sequence[_Task]]:
+    """Group tasks for another process, where each batch pays for the data and for all that is derived from it."""
+    size = -(-len(tasks) // _MOST_BATCHES)
+    return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+
+
+def _alone(function: Callable[[_Shared, _Task], _Out], shared: _Shared, tasks: Sequence[_Task]) -> list[_Out]:
     with serial_blas():
-        return function(shared, task)
+        return [function(shared, task) for task in tasks]

@@ -15,27 +15,25 @@ TRANSFORMS = get_args(TransformName)
 
 # No logarithm of an expression value, in any base in use, gets this large.
 _LARGEST_LOG = 30
-_LARGEST_SCORE = 10
+_LEAST_FEATURES_FOR_COUNTS = 20
 
 
 def choose_transform(x: Matrix) -> str:
     """Pick ``"counts"``, ``"log"`` or ``"none"`` from the values of an obs-by-var matrix."""
-    values = entries(x).ravel()
-    values = values[:: max(len(values) // 1_000_000, 1) | 1]
-    values = values[np.isfinite(values)]
-    positive = values[values > 0]
-    if not len(positive):
-        return "none"
     stored = entries(x).size / (x.shape[0] * x.shape[1])
-    zeros = 1 - stored * np.mean(values != 0)
+    rows = x[:: -(-entries(x).size // 4_000_000) or 1]
+    values = entries(rows)[entries(rows) != 0]
+    if not len(positive := values[values > 0]):
+        return "none"
+    zeros, negative = 1 - stored * len(values) / entries(rows).size, 1 - len(positive) / len(values)
     top, middle = np.quantile(positive, [0.999, 0.5])
-    if (values >= 0).all() and zeros > 0.05 and x.shape[1] >= 20:
-        whole = (positive == positive.round()).all()
-        if (whole and positive.max() > _LARGEST_SCORE) or (positive.max() > _LARGEST_LOG and top > 8 * middle):
+    unlogged = top > _LARGEST_LOG and top > 8 * middle
+    if not negative and x.shape[1] >= _LEAST_FEATURES_FOR_COUNTS:
+        # A score often reaches the end of its scale, and a count does not.
+        tail = positive.max() >= 3 * middle and np.mean(positive == positive.max()) < 0.005
+        if (tail and (positive == positive.round()).all()) or (unlogged and zeros > 0.05):
             return "counts"
-    if np.mean(values <= 0) < 0.05 and zeros <= 0.05 and top > _LARGEST_LOG and top > 8 * middle:
-        return "log"
-    return "none"
+    return "log" if unlogged and zeros <= 0.05 and negative < 0.25 and -values.min() < top / 4 else "none"
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,6 @@ from ._results import (
     source_for,
     source_of,
     weighted_runs,
-    with_transform_of,
 )
 from ._source import (
     Axis,
@@ -97,7 +96,6 @@ __all__ = [
     "stored_constraints",
     "weighted_runs",
     "with_graphs",
-    "with_transform_of",
     "without_gaps",
     "write",
     "write_matrix",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from anndata import AnnData
 
-from coquorum._engine import Transform, column_moments, fill, in_memory, log, take, where
+from coquorum._engine import Transform, choose_transform, column_moments, entries, fill, in_memory, log, take, where
 from coquorum.core import Array, InputError, Matrix, dense, some
 
 from ._reading import refuse_infinite, selection, without_gaps
@@ -63,9 +63,21 @@ def _by_gene(reference: AnnData, source: Source, query: AnnData, use: str) -> tu
         new = np.minimum((dense(new) - mean) / np.where(spread > 0, spread, 1), x.max())
     new = fill(new, where(new, np.isnan), column_moments(x)[0])
     transform = Transform.fit(source.transform, x)
-    if transform.name == "counts" and new.min() < 0:
-        raise InputError("The reference was clustered from counts, and the query has negative values.")
+    _check_units(x, new, transform)
     return Matched(transform(x), transform(new)), ours
+
+
+def _check_units(reference: Matrix, query: Matrix, transform: Transform) -> None:
+    """Refuse raw values against logarithms, which would be placed with confidence and at random."""
+    if transform.name in {"counts", "log"}:
+        values = entries(query)
+        logged = values.max(initial=0) < min(30, reference.max() / 5) and (values != values.round()).any()
+        if logged or (transform.name == "counts" and values.min(initial=0) < 0):
+            raise InputError(
+                "The query is in other units than the reference: it looks logged or scaled, and that is raw."
+            )
+    elif choose_transform(reference) == "none" != choose_transform(query) and query.max() > 5 * reference.max():
+        raise InputError("The query is in other units than the reference: it looks raw. Prepare both alike.")
 
 
 def _shared_genes(reference: AnnData, source: Source, query: AnnData) -> tuple[Array, Array]:

@@ -151,14 +151,7 @@ def expression_for(adata: AnnData, labels: Labels, use: Use = None) -> Source:
         if use is not None:
             raise InputError(f"This needs genes, which use={source.use!r} lacks. Pass 'X' or a layer.")
         return Source(labels.axis, transform="auto").narrowed(labels.axis, labels.labelled)
-    whole = Source(labels.axis, source.use, transform=source.transform).narrowed(labels.axis, labels.labelled)
-    return with_transform_of(labels, whole)
-
-
-def with_transform_of(labels: Labels, source: Source) -> Source:
-    """Scale counts that a co-clustering took as they are, since it has its own way to scale them."""
-    counts = labels.record.get("params", {}).get("method_params", {}).get("counts")
-    return replace(source, transform="counts") if counts else source
+    return Source(labels.axis, source.use, transform=source.transform).narrowed(labels.axis, labels.labelled)
 
 
 def data_of(adata: AnnData, source: Source | None) -> Data:

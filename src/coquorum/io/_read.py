@@ -94,7 +94,7 @@ def read(
                 adata = read_store(path, backed=backed)
             else:
                 adata = _to_anndata(_read_matrix(load_sheet(path, sheet), decimal), samples)
-            if 0 in adata.shape:
+            if not adata.n_obs or not (adata.n_vars or len(adata.obsm) or len(adata.obsp)):
                 raise InputError(f"it holds {adata.n_obs} samples and {adata.n_vars} genes.")
         if annotation is not None:
             adata.obs = with_columns(adata.obs, read_annotation(Path(annotation), list(adata.obs_names)))

@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _engine, _slots
-from coquorum.core import Array, Matrix, unknown
+from coquorum.core import Array, Matrix, positive, unknown
 
 from ._statistics import by_column, expression, medians
 
@@ -47,7 +47,7 @@ def variable_genes(
     """
     if method not in {"mad", "variance"}:
         raise unknown("method", method, ["mad", "variance"])
-    n_top, key = _engine.positive("n_top", n_top), _slots.Key.of(key_added, "highly_variable")
+    n_top, key = positive("n_top", n_top), _slots.Key.of(key_added, "highly_variable")
     x, name = expression(adata, use)
     variances = _variances(x)
     spread = by_column(x, lambda rows: medians(abs(rows - medians(rows)[:, None]))) if method == "mad" else variances

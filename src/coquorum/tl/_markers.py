@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _engine, _slots
-from coquorum.core import InputError
+from coquorum.core import InputError, positive
 
 from ._docs import with_shared_docs
 
@@ -60,7 +60,7 @@ def markers(
         raise InputError(f"`alpha` must lie between 0 and 1, not {alpha!r}.")
     items, source = _slots.read(adata, _slots.expression_for(adata, labels, use))
     codes = labels.codes if (kept := source.selected(labels.axis)) is None else labels.codes[kept]
-    n_permutations, workers = _engine.positive("n_permutations", n_permutations), _engine.Workers(n_jobs)
+    n_permutations, workers = positive("n_permutations", n_permutations), _engine.Workers(n_jobs)
     found = _engine.find_markers(
         items.values, codes.astype(np.int64), n_permutations, alpha, _engine.generator(rng), workers
     )

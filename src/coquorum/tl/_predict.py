@@ -73,8 +73,6 @@ def predict(
     if query.n_obs < (least := _LEAST_TO_CENTER if center == "query" else 1):
         raise InputError(f"With center={center!r} the query needs at least {least} samples, and has {query.n_obs}.")
     source = source.narrowed("obs", _representatives(labels.codes))
-    if source.is_expression:
-        source = _slots.with_transform_of(labels, source)
     with _engine.serial_blas():
         pair = _slots.matched(reference, source, query, use and _slots.spelled(use), own_center=center == "query")
         items = Items(pair.reference, source.metric if _engine.Space.suits(source.metric) else "euclidean")

@@ -9,6 +9,9 @@ from coquorum.plugin import Result, checked_result
 
 from .._consensus import Combiner
 
+#: The answer keeps the cuts into this many more and fewer clusters.
+CUTS_AROUND = 10
+
 
 def choose_cut(
     combiner: Combiner, ensemble: Ensemble, ks: list[int] | None, links: Links | None, rng: np.random.Generator
@@ -24,6 +27,8 @@ def choose_cut(
     result = cut(ks[0] if ks and len(ks) == 1 else None)
     if ks and not set(ks) & set(result.cuts) and len(ks) > 1:
         result = cut(min(ks, key=lambda k: abs(k - result.labels.max() - 1)))
+    if ks and len(ks) == 1:
+        result = replace(result, cuts={k: labels for k, labels in result.cuts.items() if abs(k - ks[0]) <= CUTS_AROUND})
     agreement = {k: _agreement(ensemble, labels, links) for k, labels in result.cuts.items()}
     result = replace(result, scores={k: {"agreement": agreement[k], **result.scores[k]} for k in agreement})
     allowed = [k for k in agreement if ks is None or k in ks]

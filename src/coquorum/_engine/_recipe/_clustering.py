@@ -17,13 +17,12 @@ from .._rows import Rows
 from .._runs import Runs, execute, label_dtype
 from .._space import Coordinates, Space, classical_scaling
 from . import _design
-from ._choice import choose_cut
+from ._choice import CUTS_AROUND, choose_cut
 from ._landmarks import choose_landmarks, n_landmarks
-from ._null import null_p_value
+from ._null import is_plainly_no_cloud, null_p_value
 from ._poll import Poll
-from ._separation import gap_p_value, regroup
+from ._separation import gap_p_value, merge_slices, split_at_gaps
 
-_CUTS_AROUND = 10
 _MOST_FOR_GAPS = 200_000
 # Two tests share alpha, and this much of it goes to the one for a gap.
 _GAP_SHARE = 0.2
@@ -52,7 +51,7 @@ class Recipe:
         links = self.links if self.links is None or poll.is_complete else self.links.subset(poll.landmarks)
         result = choose_cut(combiner, poll.ensemble, self.ks, links, self.rng)
         if self.ks is None:
-            result = _regrouped(result, poll.around.coordinates[poll.landmarks], links)
+            result = self._regrouped(result, poll, everything, links)
         partition = self._partition(poll, result, links)
         answer = Answer(partition, poll.ensemble.weights, result.reason, result.scores, _details(everything, poll))
         return poll.runs(), self._tested(answer, everything, rows.sample), combiner
@@ -101,23 +100,47 @@ class Recipe:
         landmarks = choose_landmarks(everything, size, self.links, classes, self.rng)
         return Poll(everything, landmarks, self._k, self.links, self.rng, self.workers)
 
+    def _regrouped(self, result: Result, poll: Poll, everything: Coordinates, links: Links | None) -> Result:
+        """Hold the chosen cut against the gaps in the data."""
+        if not result.cuts:
+            return result
+        points, plain = poll.around.coordinates[poll.landmarks], everything.points[poll.landmarks]
+
+        def is_cloud(rows: Array) -> bool:
+            return not is_plainly_no_cloud(Items(plain[rows]), self.rng, self.workers)
+
+        labels = merge_slices(points, result.labels, links, is_cloud)
+        labels = split_at_gaps(points, labels, result.cuts[max(result.cuts)], links)
+        if np.array_equal(labels, by_size(result.labels)):
+            return result
+        change = f"merging where there is no gap and splitting at wide ones leaves {labels.max() + 1}"
+        return replace(result, labels=labels, reason=f"{result.reason[:-1]}; {change}.")
+
     def _partition(self, poll: Poll, result: Result, links: Links | None) -> Partition:
         """Carry the landmarks' clusters and cuts to all items."""
         marked, outlier = settle(poll.ensemble, result.labels, 1, lambda: poll.items, links)
         anchors = poll.anchors(marked)
         labels = marked[anchors]
         if self.links is not None:
-            linked = np.bincount(self.links.pairs.ravel(), minlength=len(labels)) > 0
-            labels = np.where(linked, self.links.assign(poll.backing(labels).association, SOFT_PENALTY), labels)
+            labels = self._steered(self.links, labels, poll.backing(labels).membership(labels))
         labels = by_size(labels)
         outlier = outlier if poll.is_complete else poll.around.strangeness > 0.5
         cuts = {
             k: settle(poll.ensemble, cut, 1, lambda: poll.items, links)[0].astype(label_dtype(k))[anchors]
             for k, cut in result.cuts.items()
-            if abs(k - labels.max() - 1) <= _CUTS_AROUND
+            if abs(k - labels.max() - 1) <= CUTS_AROUND
         }
         cuts |= {int(labels.max()) + 1: labels} if labels.any() else {}
         return replace(Partition.scored(labels, poll.backing(labels), outlier, poll.around.coordinates), cuts=cuts)
+
+    def _steered(self, links: Links, labels: Array, membership: Array) -> Array:
+        """Let the constraints move the items that they name, to new clusters if they must and k is free."""
+        linked = np.bincount(links.pairs.ravel(), minlength=len(labels)) > 0
+        for extra in (0, 1, 2, 4, 8, 16, 32, 64) if self.ks is None else (0,):
+            moved = links.assign(np.pad(membership, [(0, 0), (0, extra)], constant_values=-1e6), SOFT_PENALTY)
+            if not links.violated(moved)[links.hard].any():
+                break
+        return np.where(linked, moved, labels)
 
     def _tested(self, answer: Answer, everything: Coordinates, sample: Items) -> Answer:
         """Test for any clusters at all, and fall back to one if the data shows none."""
@@ -132,25 +155,12 @@ class Recipe:
             p_value = min(p_value, null_p_value(sample, share * self.alpha, self.rng, self.workers) / share)
         if p_value <= self.alpha:
             return replace(answer, p_value=p_value)
-        reason = (
-            f"The data cannot be told from a single cloud (p = {p_value:.2f}), so it is one cluster. To force a split, "
-            "pass n_clusters or alpha=None, or call tl.recut."
-        )
-        log.warning(reason)
+        reason = f"The data cannot be told from a single cloud (p = {p_value:.2f}), so it is one cluster."
+        log.warning("%s To force a split, give the number of clusters or alpha=None, or call tl.recut.", reason)
         ones = np.ones(len(labels), np.float32)
         confidence = np.where(answer.partition.outlier, answer.partition.confidence, ones)
         whole = replace(answer.partition, labels=np.zeros_like(labels), membership=ones[:, None], confidence=confidence)
         return replace(answer, partition=whole, reason=reason, p_value=p_value)
-
-
-def _regrouped(result: Result, points: Array, links: Links | None) -> Result:
-    if not result.cuts:
-        return result
-    labels = regroup(points, result.labels, result.cuts[max(result.cuts)], links)
-    if np.array_equal(labels, by_size(result.labels)):
-        return result
-    reason = f"{result.reason[:-1]}; splitting at wide gaps and merging where there is none leaves {labels.max() + 1}."
-    return replace(result, labels=labels, reason=reason)
 
 
 def _details(everything: Coordinates, poll: Poll) -> dict[str, object]:

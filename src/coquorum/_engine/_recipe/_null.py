@@ -12,20 +12,32 @@ _KS = (2, 3, 4, 6, 9)
 _MOST_ITEMS, _MOST_DIMENSIONS = 400, 10
 _LEAST_COPIES, _MOST_COPIES = 124, 10_000
 _BATCH = 16
+# The quick check asks for this many standard deviations, among this many copies.
+_PLAIN, _FEW_COPIES = 6, 24
 
 
 def null_p_value(items: Items, alpha: float, rng: np.random.Generator, workers: Workers) -> float:
     """Return the Monte Carlo p-value against one elliptical cloud, with enough copies to get below ``alpha``."""
+    costs = _compare(items, int(np.clip(2 / alpha, _LEAST_COPIES, _MOST_COPIES)), rng, workers)
+    statistic = ((costs - costs.mean(axis=0)) / (costs.std(axis=0) + 1e-12)).min(axis=1)
+    return float(np.mean(statistic <= statistic[0]))
+
+
+def is_plainly_no_cloud(items: Items, rng: np.random.Generator, workers: Workers) -> bool:
+    """Tell, from a few copies, whether the items lie far outside all that a single cloud gives."""
+    costs = _compare(items, _FEW_COPIES, rng, workers)
+    return bool((costs[0] < costs[1:].mean(axis=0) - _PLAIN * costs[1:].std(axis=0)).any())
+
+
+def _compare(items: Items, n_copies: int, rng: np.random.Generator, workers: Workers) -> Array:
+    """Return the k-means costs, one per k, of the data and then of each copy."""
     rows = np.sort(rng.permutation(len(items))[:_MOST_ITEMS])
     some = items.subset(rows) if items.metric == "precomputed" else Items(items.values[rows], items.metric)
     if len(some) < 4 or not some.distances.any():
-        return 1.0
+        return np.zeros((2, 1))
     scores = _tamed(_leading(_without_depth(some)))
-    n_copies = int(np.clip(2 / alpha, _LEAST_COPIES, _MOST_COPIES))
     seeds = np.array_split(rng.integers(2**63, size=n_copies), -(-n_copies // _BATCH))
-    costs = np.vstack([_costs(scores, rng), *workers.local.map(_costs_of_copies, scores, seeds, "Testing")])
-    statistic = ((costs - costs.mean(axis=0)) / (costs.std(axis=0) + 1e-12)).min(axis=1)
-    return float(np.mean(statistic <= statistic[0]))
+    return np.vstack([_costs(scores, rng), *workers.local.map(_costs_of_copies, scores, seeds, "Testing")])
 
 
 def _without_depth(items: Items) -> Array:

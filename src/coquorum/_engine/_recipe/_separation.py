@@ -1,5 +1,12 @@
 """Hold clusters against the data: any ensemble also splits a single cloud, and does so stably."""
 
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import bdtr
+
+from coquorum.core import Array, Items, Links, by_size, nearest, one_hot
+
 # The two halves of a Gaussian cloud are 2.7 standard deviations apart, and those of a flat one 3.5.
 _NO_GAP = 3.3
 # A part is split off if it has this many items, and a gap this wide and of this share of the usual one.
@@ -9,12 +16,25 @@ _CLOSEST_PAIRS_PER_CLUSTER = 3
 _LEAST_ITEMS_FOR_A_GAP = 500
 
 
-def regroup(points: Array, labels: Array, finer: Array, links: Links | None) -> Array:
-    """Merge clusters with no gap between them, and split off parts of the ``finer`` cut that stand well apart.
+def merge_slices(points: Array, labels: Array, links: Links | None, is_cloud: Callable[[Array], bool]) -> Array:
+    """Merge clusters with no gap between them.
+
+    A continuum, such as a trajectory, has no gaps either. So three or more stay apart unless ``is_cloud`` holds for
+    the mask of their items.
+    """
+    labels = by_size(labels)
+    merged = _merge(points, labels, _NO_GAP, links, fewest=2)
+    for rows in [merged == cluster for cluster in range(merged.max() + 1)]:
+        if links is None and len(np.unique(labels[rows])) > 2 and not is_cloud(rows):
+            merged[rows] = labels[rows] + merged.max() + 1
+    return by_size(merged)
+
+
+def split_at_gaps(points: Array, labels: Array, finer: Array, links: Links | None) -> Array:
+    """Split off the parts of the ``finer`` cut that stand well apart.
 
     Runs that are too coarse for the data join small clusters at random, which are then as far apart as any.
     """
-    labels = _merge(points, labels, _NO_GAP, links, fewest=2)
     gaps = np.full(labels.max() + 1, np.inf)
     for pair in _close_pairs(points, labels):
         np.minimum.at(gaps, list(pair), _separation(points, labels, *pair, None))
@@ -104,4 +124,4 @@ def _separation(points: Array, labels: Array, first: int, second: int, links: Li
     pooled = (len(a) * a.var() + len(b) * b.var()) / n
     variances = [(len(side) * side.var() + _LEAST_PART * pooled) / (len(side) + _LEAST_PART) for side in (a, b)]
     # The clusters were chosen to be apart, which inflates the gap more the fewer items there are per dimension.
-    return float((a.mean() - b.mean()) / np.sqrt(np.mean(variances) + 1e-300) / (1 + points.shape[1] / n))
+    return float((a.mean() - b.mean()) / np.sqrt(np.mean(variances) + 1e-300) / (1 + max(points.shape[1], 12) / n))
