@@ -171,7 +171,7 @@ def test_pairs_that_need_more_clusters_are_listed_and_warned_of(board, method):
     assert board.obs.loc[a, "consensus"] == board.obs.loc[b, "consensus"]
 
 
-@pytest.mark.parametrize("method", ["agglomerative", "kpmsce", "one call"])
+@pytest.mark.parametrize("method", ["agglomerative", "local_search", "kpmsce", "one call"])
 def test_a_free_k_makes_room_for_cannot_links(board, method):
     clique = cq.Constraints(cannot_link=nx.complete_graph(5).edges)
     if method == "one call":

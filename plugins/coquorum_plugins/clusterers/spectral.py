@@ -17,6 +17,7 @@ def fit(items: Items, n_clusters: list[int], *, rng: np.random.Generator, n_neig
     """Spectral clustering of the nearest-neighbour graph (Ng, Jordan and Weiss 2001)."""
     graph = neighbor_graph(items, n_neighbors)
     vectors = _leading_vectors(graph, max(n_clusters), rng)
+    vectors = vectors[items.twins]  # neighbours among identical items are arbitrary
     return np.column_stack([kmeans(unit_rows(vectors[:, :k]), k, rng, n_init=3).labels for k in n_clusters])
 
 

@@ -4,7 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coquorum.core import Array, Ensemble, InputError, by_size, consensus_tree, cut_tree, kernel, one_hot, some
+from coquorum.core import (
+    Array,
+    Ensemble,
+    InputError,
+    by_size,
+    check_pairwise,
+    consensus_tree,
+    cut_tree,
+    kernel,
+    one_hot,
+    some,
+)
 from coquorum.plugin import ConsensusFunction, Result
 
 _BINS = 100
@@ -34,6 +45,7 @@ def combine(ensemble: Ensemble, n_clusters: int | None, *, linkage: str = "avera
     """
     if not ensemble.n_clusters.any():
         raise InputError("'monti' needs runs with clusters, and these found nothing but noise.")
+    check_pairwise(len(ensemble), "'monti'", "'agglomerative' or 'hbgf', which need no n x n matrix")
     ks = [int(k) for k in np.unique(ensemble.n_clusters) if k > 1] or [1]
     if n_clusters not in {None, 1, *ks}:
         raise InputError(f"'monti' needs runs with {n_clusters} clusters, and they have {some(ks, 20)}.")
@@ -48,7 +60,7 @@ def combine(ensemble: Ensemble, n_clusters: int | None, *, linkage: str = "avera
     k = n_clusters or ranking[0]
     if k not in at:
         return Result(np.zeros(len(ensemble), np.int32), cuts={k: at[k].labels for k in ks}, scores=scores)
-    reason = f"At k = {k}, only {at[k].pac:.1%} of the pairs are ambiguous: the least among the k that add structure."
+    reason = f"At k = {k}, {at[k].pac:.1%} of the pairs are ambiguous: the least among the k that add structure."
     return Result(
         at[k].labels,
         cuts={k: at[k].labels for k in ks},

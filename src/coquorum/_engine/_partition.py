@@ -47,6 +47,8 @@ def settle(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Lin
     kept = sizes >= min(min_size, sizes[0])
     if links is not None and links.known is not None:  # what the user has named is no outlier
         kept[labels[links.known.astype(bool) & (labels >= 0)]] = True
+    if links is not None and not kept.all() and links.room(kept.sum()) > kept.sum():
+        kept[labels[links.cannot].clip(0)] = True  # the cannot-links need the small clusters
     outlier = (labels < 0) | ~kept[labels.clip(0)]
     if outlier.any():
         labels = ensemble.complete(by_size(np.where(outlier, -1, labels)))

@@ -12,7 +12,7 @@ from ._space import Coordinates
 
 _N_NEAREST = 5
 # Past this many comparisons, the search for the nearest landmarks is approximate.
-_MOST_EXACT, _PROBES = 10**8, 3
+_MOST_EXACT, _PROBES = 10**8, 2
 # Strangeness rises from 0 to 1 between these numbers of robust standard deviations of isolation.
 _STRANGE_FROM, _STRANGE_TO = 3.0, 9.0
 _LEAST_SPREAD = 0.03

@@ -1,6 +1,17 @@
 """The data types and shared numerics that the engine and the plugins stand on."""
 
-from ._arrays import MAX_DENSE, MAX_PAIRWISE, Array, Matrix, by_size, check_pairwise, dense, one_hot, row_blocks, unit_rows
+from ._arrays import (
+    MAX_DENSE,
+    MAX_PAIRWISE,
+    Array,
+    Matrix,
+    by_size,
+    check_pairwise,
+    dense,
+    one_hot,
+    row_blocks,
+    unit_rows,
+)
 from ._checks import positive
 from ._constraints import Constraints, resolve, resolve_cross
 from ._ensemble import NOISE, UNSEEN, Ensemble

@@ -9,15 +9,20 @@ from ._arrays import Array, row_blocks
 from ._kernel import kernel
 from ._kmeans import kmeans
 
-# Distances between this many queries and points are computed at a time, and stay in the cache.
-_QUERIES, _POINTS = 256, 1024
+# Distances to this many points are computed at a time, in blocks of about this many, which stay in the cache.
+_POINTS, _BLOCK = 4096, 2**15
+# Up to this many neighbours, sorting without branches is quickest.
+_FEW = 8
+# A candidate is one integer: the bits of its cost, which order as the cost does, and then its position.
+# This one has an infinite cost and the position -1.
+_NONE = 0x7F800000FFFFFFFF
 _TRAINING_POINTS_PER_CELL = 20
 
 
 def nearest(queries: Array, points: Array, k: int) -> tuple[Array, Array]:
     """Return, per query, the positions of its ``k`` nearest points and its squared distances to them."""
     found = _Nearest(queries, k)
-    found.compare(np.arange(len(queries)), _with_lengths(points), np.arange(len(points), dtype=np.int32))
+    found.compare(np.arange(len(queries)), _with_lengths(points), np.arange(len(points)))
     return found.result()
 
 
@@ -37,10 +42,8 @@ class NeighborIndex:
         """Do as `nearest` does, looking only in the ``n_probes`` cells nearest to each query."""
         probes = nearest(queries, self._centers, min(n_probes, len(self._centers)))[0]
         found = _Nearest(queries, k)
-        # The nearest cell goes first, so that most later candidates fail the first comparison.
-        for part in (probes[:, :1], probes[:, 1:]):
-            for askers, cell, members in zip(_members(part, len(self._cells)), self._cells, self._members, strict=True):
-                found.compare(askers, cell, members.astype(np.int32))
+        for askers, cell, members in zip(_members(probes, len(self._cells)), self._cells, self._members, strict=True):
+            found.compare(askers, cell, members)
         indices, squares = found.result()
         if (short := indices[:, -1] < 0).any():
             indices[short], squares[short] = nearest(queries[short], self._points, k)
@@ -49,13 +52,12 @@ class NeighborIndex:
 
 def nearest_by(distances: Callable[[slice, slice], Array], n: int, width: int, k: int) -> tuple[Array, Array]:
     """Return each of ``n`` items' ``k`` nearest, itself among them, from blocks of their distances."""
-    indices, best = np.full((n, k), -1, np.int32), np.full((n, k), np.inf, np.float32)
-    blocks, positions = list(row_blocks(n, max(width, _POINTS))), np.arange(n)
+    best, positions = np.full((n, k), _NONE), np.arange(n)
+    blocks = list(row_blocks(n, max(width, 1024)))
     for rows in blocks:
         for columns in blocks:
-            costs = distances(rows, columns).astype(np.float32)
-            _keep_least(costs, positions[rows], positions[columns].astype(np.int32), indices, best)
-    return indices, best
+            _keep_least(distances(rows, columns).astype(np.float32), positions[rows], positions[columns], best)
+    return _unpack(best)
 
 
 def nearest_in_graph(graph: sparse.csr_array, k: int) -> tuple[Array, Array]:
@@ -84,20 +86,23 @@ class _Nearest:
 
     def __init__(self, queries: Array, k: int) -> None:
         self._queries = np.require(queries, np.float32, ["C", "W"])
-        self._indices = np.full((len(queries), k), -1, np.int32)
-        self._costs = np.full((len(queries), k), np.inf, np.float32)
+        self._best = np.full((len(queries), k), _NONE)
 
     def compare(self, askers: Array, points: Array, names: Array) -> None:
-        _compare(self._queries, askers, points, names, self._indices, self._costs)
+        _compare(self._queries, askers, points, names, self._best)
 
     def result(self) -> tuple[Array, Array]:
-        self._costs += np.vecdot(self._queries, self._queries)[:, None]
-        return self._indices, np.maximum(self._costs, 0, out=self._costs)
+        return _unpack(self._best)
+
+
+def _unpack(best: Array) -> tuple[Array, Array]:
+    return best.astype(np.int32), (best >> 32).astype(np.int32).view(np.float32)
 
 
 def _with_lengths(points: Array) -> Array:
-    """Return rows whose product with ``[query, 1]`` is the squared distance, less the query's own square."""
-    return np.ascontiguousarray(np.column_stack([-2 * points, np.vecdot(points, points)]), dtype=np.float32)
+    """Return rows whose product with ``[query, 1, query @ query]`` is the squared distance."""
+    columns = [-2 * points, np.vecdot(points, points), np.ones(len(points))]
+    return np.ascontiguousarray(np.column_stack(columns), dtype=np.float32)
 
 
 def _members(cells: Array, n_cells: int) -> list[Array]:
@@ -108,30 +113,87 @@ def _members(cells: Array, n_cells: int) -> list[Array]:
 
 
 @kernel
-def _compare(queries: Array, askers: Array, points: Array, names: Array, indices: Array, best: Array) -> None:
-    block = np.ones((_QUERIES, points.shape[1]), np.float32)
-    for start in range(0, len(askers), _QUERIES):
-        rows = askers[start : start + _QUERIES]
+def _compare(queries: Array, askers: Array, points: Array, names: Array, best: Array) -> None:
+    few = best.shape[1] <= _FEW
+    step = min(max(_BLOCK // max(len(points), 1), 64), 256)
+    block = np.ones((step, points.shape[1]), np.float32)
+    for start in range(0, len(askers), step):
+        rows = askers[start : start + step]
         for a, i in enumerate(rows):
+            square = np.float32(0)
             for f in range(queries.shape[1]):
                 block[a, f] = queries[i, f]
+                square += queries[i, f] * queries[i, f]
+            block[a, -1] = square
         for first in range(0, len(points), _POINTS):
-            costs = np.dot(block[: len(rows)], points[first : first + _POINTS].T)
-            _keep_least(costs, rows, names[first : first + _POINTS], indices, best)
+            part = slice(first, first + _POINTS)
+            if few:
+                _keep_few(np.dot(points[part], block[: len(rows)].T), rows, names[part], best)
+            else:
+                _keep_least(np.dot(block[: len(rows)], points[part].T), rows, names[part], best)
 
 
 @kernel
-def _keep_least(costs: Array, rows: Array, names: Array, indices: Array, best: Array) -> None:
-    """Merge each row of ``costs`` into that query's sorted list of the least so far."""
-    last = best.shape[1] - 1
+def _keep_few(costs: Array, rows: Array, names: Array, best: Array) -> None:
+    """Pass each row of ``costs``, points by queries, down the sorted lists of all queries at once."""
+    bits, k, n = costs.view(np.int32), best.shape[1], len(rows)
+    lists, keys = np.empty((k, n), np.int64), np.empty(n, np.int64)
+    for a in range(n):
+        for slot in range(k):
+            lists[slot, a] = best[rows[a], slot]
+    for j, name in enumerate(names):
+        for a in range(n):
+            keys[a] = np.int64(max(bits[j, a], 0)) << 32 | name
+        for slot in range(k):
+            held = lists[slot]
+            for a in range(n):
+                first, second = held[a], keys[a]
+                held[a], keys[a] = min(first, second), max(first, second)
+    for a in range(n):
+        for slot in range(k):
+            best[rows[a], slot] = lists[slot, a]
+
+
+@kernel
+def _keep_least(costs: Array, rows: Array, names: Array, best: Array) -> None:
+    """Merge each row of ``costs``, queries by points, into that query's sorted list."""
+    k, n_lanes = best.shape[1], min(64 * (best.shape[1] // 16 + 1), len(names))
+    lanes, keys = np.empty(n_lanes, np.int32), np.empty(len(names) + k + 1, np.int64)
+    all_bits = costs.view(np.int32)
     for a, i in enumerate(rows):
-        worst = best[i, last]
-        for j in range(costs.shape[1]):
-            cost = costs[a, j]
-            if cost < worst:
-                slot = last
-                while slot > 0 and best[i, slot - 1] > cost:
-                    best[i, slot], indices[i, slot] = best[i, slot - 1], indices[i, slot - 1]
-                    slot -= 1
-                best[i, slot], indices[i, slot] = cost, names[j]
-                worst = best[i, last]
+        # Deal the costs into lanes. A value that k lanes get down to bounds the k-th least of all.
+        bits = all_bits[a]
+        for lane in range(n_lanes):
+            lanes[lane] = bits[lane]
+        for start in range(n_lanes, len(bits), n_lanes):
+            part = bits[start : start + n_lanes]
+            for lane in range(len(part)):
+                lanes[lane] = min(lanes[lane], part[lane])
+        bound = _bound(lanes, k, best[i, -1] >> 32)
+        n_keys = 0
+        for slot in range(k):
+            keys[n_keys] = best[i, slot]
+            n_keys += best[i, slot] != _NONE
+        for lane in range(n_lanes):
+            if lanes[lane] <= bound:
+                for j in range(lane, len(bits), n_lanes):
+                    keys[np.uint64(n_keys)] = np.int64(max(bits[np.uint64(j)], 0)) << 32 | names[np.uint64(j)]
+                    n_keys += bits[np.uint64(j)] <= bound
+        for candidate in range(n_keys):
+            rank = 0
+            for other in range(n_keys):
+                rank += keys[other] < keys[candidate]
+            if rank < k:
+                best[i, rank] = keys[candidate]
+
+
+@kernel
+def _bound(lanes: Array, k: int, high: int) -> int:
+    """Bisect for a value, at most ``high``, that ``k`` of the ``lanes`` get down to."""
+    low = 0
+    while high - low > 2**17:  # a hundredth of a float is close enough
+        middle, reached = np.int32((low + high) // 2), 0
+        for lane in range(len(lanes)):
+            reached += lanes[lane] <= middle
+        low, high = (low, int(middle)) if reached >= k else (int(middle), high)
+    return high

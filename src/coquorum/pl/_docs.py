@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from coquorum.tl._docs import with_shared_docs
+from coquorum.tl._tool import tool
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -20,4 +20,4 @@ def plot_docs(function: _Function) -> _Function:
     # From Python 3.13 on, the compiler strips a docstring's indentation.
     indent = text.partition("{ax, show}")[0].rpartition("\n")[2]
     function.__doc__ = text.replace("{ax, show}", _AX_AND_SHOW.replace("\n", f"\n{indent}"))
-    return with_shared_docs(function)
+    return tool(function)

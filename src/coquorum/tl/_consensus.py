@@ -9,10 +9,10 @@ from anndata import AnnData
 from coquorum import _engine, _slots
 from coquorum.plugin import ConsensusFunction, find
 
-from ._docs import with_shared_docs
+from ._tool import tool
 
 
-@with_shared_docs
+@tool
 def consensus(
     adata: AnnData,
     ensemble: str | Sequence[str] = "ensemble",

@@ -9,10 +9,10 @@ from coquorum import _engine, _slots
 from coquorum.core import InputError, MetricLike
 
 from ._consensus import store_consensus
-from ._docs import with_shared_docs
+from ._tool import tool
 
 
-@with_shared_docs
+@tool
 def consensus_cluster(
     adata: AnnData,
     n_clusters: int | Sequence[int] | None = None,

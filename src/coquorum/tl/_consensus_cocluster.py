@@ -10,12 +10,12 @@ from coquorum import _engine, _slots
 from coquorum.core import InputError, Items
 
 from ._consensus import store_consensus
-from ._docs import with_shared_docs
+from ._tool import tool
 
 _Wanted: TypeAlias = int | Sequence[int] | None
 
 
-@with_shared_docs
+@tool
 def consensus_cocluster(
     adata: AnnData,
     n_clusters: _Wanted | tuple[_Wanted, _Wanted] = None,

@@ -9,10 +9,10 @@ from coquorum import _engine, _slots
 from coquorum.core import Array, MetricLike
 
 from ._base_runs import BaseRuns
-from ._docs import with_shared_docs
+from ._tool import tool
 
 
-@with_shared_docs
+@tool
 def ensemble(
     adata: AnnData,
     methods: Any,

@@ -6,10 +6,10 @@ from anndata import AnnData
 from coquorum import _engine, _slots
 from coquorum.core import InputError, positive
 
-from ._docs import with_shared_docs
+from ._tool import tool
 
 
-@with_shared_docs
+@tool
 def markers(
     adata: AnnData,
     key: str = "consensus",

@@ -8,14 +8,14 @@ from anndata import AnnData
 from coquorum import _engine, _slots
 from coquorum.core import Array, InputError, Items, unknown
 
-from ._docs import with_shared_docs
+from ._tool import tool
 
 # A large reference is represented by about this many of its items.
 _REFERENCE_ITEMS, _LEAST_PER_CLUSTER = 10_000, 50
 _LEAST_TO_CENTER = 10
 
 
-@with_shared_docs
+@tool
 def predict(
     query: AnnData,
     reference: AnnData,

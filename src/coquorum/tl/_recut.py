@@ -9,10 +9,10 @@ from coquorum.core import InputError, some
 from coquorum.plugin import ConsensusFunction, find
 
 from ._consensus import combine_and_store
-from ._docs import with_shared_docs
+from ._tool import tool
 
 
-@with_shared_docs
+@tool
 def recut(
     adata: AnnData, n_clusters: _engine.K | Sequence[int], *, key: str = "consensus", key_added: str | None = None
 ) -> None:

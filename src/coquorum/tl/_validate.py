@@ -10,10 +10,10 @@ from coquorum import _engine, _slots
 from coquorum.core import Ensemble, InputError, MetricLike, by_size
 from coquorum.plugin import Validator, find, installed
 
-from ._docs import with_shared_docs
+from ._tool import tool
 
 
-@with_shared_docs
+@tool
 def validate(
     adata: AnnData,
     keys: str | Sequence[str],

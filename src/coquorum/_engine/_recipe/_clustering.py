@@ -23,7 +23,6 @@ from ._null import is_plainly_no_cloud, null_p_value
 from ._poll import Poll
 from ._separation import gap_p_value, merge_slices, split_at_gaps
 
-_MOST_FOR_GAPS = 200_000
 # Two tests share alpha, and this much of it goes to the one for a gap.
 _GAP_SHARE = 0.2
 
@@ -148,8 +147,7 @@ class Recipe:
         if self.alpha is None or not may_be_one or (self.links is not None and len(self.links.cannot)):
             return answer
         labels = answer.partition.labels
-        some = slice(None, None, -(-len(labels) // _MOST_FOR_GAPS))
-        p_value = min(gap_p_value(everything.points[some], labels[some]) / _GAP_SHARE, 1)
+        p_value = min(gap_p_value(everything.points, labels) / _GAP_SHARE, 1)
         if p_value > self.alpha:
             share = 1 - _GAP_SHARE
             p_value = min(p_value, null_p_value(sample, share * self.alpha, self.rng, self.workers) / share)

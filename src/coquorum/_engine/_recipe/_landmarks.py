@@ -7,7 +7,7 @@ from coquorum.core import Array, Links, kmeans, nearest
 
 from .._space import Coordinates
 
-_LEAST, _MOST = 2_500, 6_000
+_LEAST, _MOST = 2_500, 5_000
 # Rare populations are looked for among this many items, and get up to this share of the landmarks.
 _SCREENED, _RARE_SHARE = 100_000, 0.08
 _STRATA, _LEAST_PER_STRATUM = 60, 12

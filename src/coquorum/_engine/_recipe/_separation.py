@@ -14,6 +14,9 @@ _LEAST_PART, _WIDE_GAP, _SHARE_OF_USUAL_GAP = 5, 5.0, 0.75
 _CLOSEST_PAIRS_PER_CLUSTER = 3
 # With fewer items, a fitted direction finds a gap in noise too.
 _LEAST_ITEMS_FOR_A_GAP = 500
+# Means and scatters are taken from up to this many items, and the search for a gap ends at this p-value.
+_ENOUGH_ITEMS = 10_000
+_DECISIVE = 1e-12
 
 
 def merge_slices(points: Array, labels: Array, links: Links | None, is_cloud: Callable[[Array], bool]) -> Array:
@@ -75,12 +78,14 @@ def gap_p_value(points: Array, labels: Array) -> float:
     Under one peak, a window midway between two clusters holds as many items as the emptier of the windows on them.
     The binomial tail is multiplied by the number of items, for the search that found the clusters.
     """
-    least = 1.0
-    for pair in _close_pairs(points, labels):
-        a, b = _project(points, labels, *pair)
-        if len(a) + len(b) >= _LEAST_ITEMS_FOR_A_GAP:
-            centers = np.linspace(np.median(a), np.median(b), 3)
-            left, middle, right = (abs(np.r_[a, b] - centers[:, None]) < abs(centers[2] - centers[0]) / 8).sum(axis=1)
+    least, sizes = 1.0, np.bincount(labels)
+    thinned = slice(None, None, -(-len(labels) // _ENOUGH_ITEMS))
+    rows = np.union1d(np.arange(len(labels))[thinned], np.flatnonzero(sizes[labels] < _ENOUGH_ITEMS // 10))
+    for first, second in _close_pairs(points[rows], labels[rows]):
+        if least > _DECISIVE and sizes[first] + sizes[second] >= _LEAST_ITEMS_FOR_A_GAP:
+            a, b = _project(points, labels, first, second)
+            centers = np.linspace(np.median(a), np.median(b), 3)[:, None]
+            left, middle, right = (abs(np.r_[a, b] - centers) < np.ptp(centers) / 8).sum(axis=1)
             least = min(least, len(labels) * bdtr(middle, middle + min(left, right), 0.5))
     return float(least)
 
@@ -99,16 +104,20 @@ def _close_pairs(points: Array, labels: Array) -> list[tuple[int, int]]:
 
 def _project(points: Array, labels: Array, first: int, second: int) -> tuple[Array, Array]:
     """Project two clusters on Fisher's discriminant, with each item left out of its own cluster's mean."""
-    a, b = points[labels == first].astype(np.float64), points[labels == second].astype(np.float64)
+    sides = [points[labels == cluster] for cluster in (first, second)]
+    a, b = (side[:: -(-len(side) // _ENOUGH_ITEMS)].astype(np.float64) for side in sides)
     n, d = len(a) + len(b), points.shape[1]
     inside_a, inside_b = a - a.mean(axis=0), b - b.mean(axis=0)
     scatter = (inside_a.T @ inside_a + inside_b.T @ inside_b) / n
     precision = np.linalg.inv(scatter + np.eye(d) * ((np.trace(scatter) / d or 1) * (0.05 + 5 * d / n)))
     middle, direction = (a.mean(axis=0) + b.mean(axis=0)) / 2, precision @ (a.mean(axis=0) - b.mean(axis=0))
-    return (
-        np.vecdot(a - middle, direction - inside_a @ precision / len(a)),
-        np.vecdot(b - middle, direction + inside_b @ precision / len(b)),
-    )
+
+    def along(side: Array, inside: Array, sign: int) -> Array:
+        if len(side) > len(inside):  # among so many, one item does not move the mean
+            return side @ direction.astype(side.dtype) - middle @ direction
+        return np.vecdot(side - middle, direction + sign * inside @ precision / len(side))
+
+    return along(sides[0], inside_a, -1), along(sides[1], inside_b, 1)
 
 
 def _separation(points: Array, labels: Array, first: int, second: int, links: Links | None) -> float:

@@ -1,8 +1,12 @@
-"""The arguments that mean the same in every call, described once."""
+"""What all tools share: the arguments that mean the same in every call, described once."""
 
+import functools
+import inspect
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+from coquorum._engine import check_parameters
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -23,8 +27,17 @@ _SHARED = {
 }
 
 
-def with_shared_docs(function: _Function) -> _Function:
-    """Replace each line such as ``{axis}`` in the docstring by that argument's description."""
+def tool(function: _Function) -> _Function:
+    """Expand each line such as ``{axis}`` in the docstring, and meet an unknown keyword with the nearest valid one."""
     describe = lambda match: f"{match[1]}{match[2]}\n{match[1]}    {_SHARED[match[2]]}"  # noqa: E731
     function.__doc__ = re.sub(r"^( *)\{(\w+)\}$", describe, function.__doc__ or "", flags=re.MULTILINE)
-    return function
+    parameters = inspect.signature(function).parameters
+    if "params" in parameters:  # the algorithm decides which keywords are valid
+        return function
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        check_parameters(kwargs, [], parameters)
+        return function(*args, **kwargs)
+
+    return cast("_Function", checked)

@@ -1,0 +1,188 @@
+import _thread
+import copy
+import logging
+import pickle
+import random
+import threading
+import time
+import warnings
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_info
+
+import coquorum as cq
+from coquorum.plugin import Clusterer
+from simulated import ari, codes
+
+FORMAT_1 = Path(__file__).with_name("format-1.h5ad")
+
+
+def contents(adata):
+    holders = (adata.obs, adata.var, adata.obsm, adata.varm)
+    return [{name: np.asarray(holder[name]).tolist() for name in holder} for holder in holders], repr(adata.uns)
+
+
+def failing(share):
+    def fit(items, n_clusters, *, rng):
+        if rng.random() < share:
+            raise ZeroDivisionError("unlucky")
+        return (items.values[:, 0] > 3).astype(int)
+
+    return Clusterer("flaky", fit)
+
+
+def test_a_few_failed_runs_are_dropped_and_recorded(blobs):
+    with pytest.warns(UserWarning, match=r"Dropped \d of 20 runs of 'flaky'"):
+        cq.tl.ensemble(blobs, failing(0.2), 2, n_runs=20)
+    cq.tl.consensus(blobs)
+    failed = cq.get.runs(blobs)["error"].str.contains("unlucky")
+    assert 0 < failed.sum() == 20 - blobs.obsm["ensemble"].shape[1]
+    assert (cq.get.runs(blobs)["weight"] == 0).equals(failed)
+
+
+def test_a_method_that_mostly_fails_raises_and_leaves_the_old_result(blobs):
+    cq.tl.ensemble(blobs, "kmeans", 3)
+    before = contents(blobs)
+    with pytest.raises(ZeroDivisionError, match="unlucky"):
+        cq.tl.ensemble(blobs, ["kmeans", "pam", failing(0.9)], 2)
+    assert contents(blobs) == before
+
+
+def test_ctrl_c_stops_the_threads_and_changes_nothing(blobs):
+    started, before = [], contents(blobs)
+
+    def fit(items, n_clusters):
+        started.append(None)
+        if len(started) == 3:
+            _thread.interrupt_main()
+        time.sleep(0.02)
+        return np.zeros(len(items), int)
+
+    with pytest.raises(KeyboardInterrupt):
+        cq.tl.ensemble(blobs, Clusterer("slow", fit), 2, n_runs=500, n_jobs=2)
+    assert len(started) < 250
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("coquorum")]
+    assert contents(blobs) == before
+
+
+def test_ctrl_c_in_the_middle_of_writing_is_rolled_back(blobs, monkeypatch):
+    cq.tl.consensus(blobs, ["label"])
+    blobs.obs["two"] = blobs.obs["label"] == "0"
+    before, setter, calls = contents(blobs), ad.AnnData.uns.fset, []
+
+    def interrupted(adata, value):
+        calls.append(None)
+        if len(calls) == 1:
+            raise KeyboardInterrupt
+        setter(adata, value)
+
+    monkeypatch.setattr(ad.AnnData, "uns", ad.AnnData.uns.setter(interrupted))
+    with pytest.raises(KeyboardInterrupt):
+        cq.tl.consensus(blobs, ["two"])
+    assert contents(blobs) == before
+
+
+@pytest.mark.parametrize("name", ["consensus", "consensus_confidence", "consensus_outlier"])
+def test_a_column_of_the_user_is_kept_under_the_default_key(blobs, name):
+    blobs.obs[name] = "mine"
+    before = contents(blobs)
+    with pytest.raises(cq.InputError, match="not written by coquorum"):
+        cq.tl.consensus(blobs, ["label"])
+    assert contents(blobs) == before
+    cq.tl.consensus(blobs, ["label"], key_added="consensus")
+    assert ari(blobs) == 1
+
+
+def test_running_again_replaces_exactly_what_was_written(blobs):
+    known = cq.Constraints.from_labels(blobs.obs["label"].iloc[::10])
+    cq.tl.consensus_cluster(blobs, constraints=known, mask=np.arange(12) > 0)
+    cq.tl.markers(blobs)
+    blobs.uns["consensus_colors"], blobs.obs["consensus_notes"] = ["red"] * 3, "mine"
+    cq.tl.consensus(blobs, ["label"], method="best")
+    assert set(blobs.obs) == {"label", "consensus", "consensus_confidence", "consensus_outlier", "consensus_notes"}
+    assert set(blobs.uns) == {"consensus", "consensus_ensemble"}
+    assert set(blobs.obsm) == {"consensus_membership", "consensus_ensemble"}
+    assert not [*blobs.var, *blobs.varm]
+
+
+def test_a_view_gets_its_result_and_the_parent_does_not(blobs):
+    cq.tl.consensus(blobs, ["label"])
+    before, view = contents(blobs), blobs[:70]
+    cq.tl.consensus(view, ["label"])
+    cq.pp.center(blobs[:10])
+    assert view.uns["consensus"]["n_clusters"] == 2
+    assert contents(blobs) == before
+    assert blobs.X[:10].mean() > 1
+
+
+def test_replaced_runs_are_never_taken_for_the_old_ones(blobs):
+    cq.tl.ensemble(blobs, "kmeans", 3)
+    cq.tl.consensus(blobs)
+    cq.tl.ensemble(blobs, "kmeans", 2)
+    with pytest.raises(cq.InputError, match="replaced or removed"):
+        cq.tl.recut(blobs, 2)
+
+
+def test_tables_follow_subsetting_and_renaming(blobs):
+    cq.tl.consensus_cluster(blobs)
+    part = blobs[40:].copy()
+    part.rename_categories("consensus", ["B", "C"])
+    assert cq.get.clusters(part)["size"].to_dict() == {"B": 30, "C": 20}
+    assert (cq.get.membership(part).idxmax(axis=1) == part.obs["consensus"].astype(str)).all()
+    cq.tl.recut(part, 2)
+    assert ari(part) == 1
+
+
+def test_no_global_state_changes(blobs):
+    def state():
+        root, ours = logging.getLogger(), logging.getLogger("coquorum")
+        generators = pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
+        pools = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+        return (
+            generators,
+            np.geterr(),
+            copy.copy(warnings.filters),
+            root.handlers[:],
+            ours.handlers[:],
+            ours.level,
+            pools,
+        )
+
+    def work():
+        cq.tl.consensus_cluster(blobs, n_jobs=2)
+        cq.tl.consensus_cocluster(blobs, 3, n_jobs=2)
+        cq.tl.ensemble(blobs, ["gaussian_mixture", "spectral"], 3, n_runs=2, n_jobs=2)
+
+    work()  # libraries that load late set up their own filters and pools
+    before = state()
+    work()
+    assert state() == before
+
+
+def test_a_result_of_format_1_opens():
+    adata = ad.read_h5ad(FORMAT_1)
+    assert cq.get.clusters(adata)[["size", "annotation"]].to_numpy().tolist() == [[16, "A"], [12, "B"], [8, "C"]]
+    assert cq.get.k_scores(adata, "monti").index.tolist() == [2, 3, 4]
+    assert cq.get.markers(adata, n_top=1)["significant"].all()
+    assert cq.get.blocks(adata).shape == (3, 3)
+    assert cq.get.consensus_matrix(adata, "monti").shape == (36, 36)
+    assert len(cq.get.runs(adata, "monti")) == 15
+    keys = ["consensus", "monti", "cocluster", "cq_pam", "label_stability"]
+    assert (cq.tl.validate(adata, keys, "ari", truth="label") == 1).all(axis=None)
+    for key in keys[:3]:
+        cq.tl.recut(adata, 3, key=key, key_added="again")
+        np.testing.assert_array_equal(codes(adata, "again"), codes(adata, key))
+    query = ad.AnnData(adata.X[[0, 20]], var=pd.DataFrame(index=adata.var_names))
+    cq.tl.predict(query, adata)
+    assert query.obs["consensus"].tolist() == ["0", "1"]
+
+
+def test_a_newer_format_gets_a_clear_message():
+    adata = ad.read_h5ad(FORMAT_1)
+    adata.uns["consensus"]["format"] = 2
+    with pytest.raises(cq.InputError, match="format 2, and this coquorum reads up to 1"):
+        cq.get.clusters(adata)
