@@ -14,7 +14,7 @@ from ._transforms import Transform
 from ._values import all_finite, entries, fill, in_memory, where
 
 # A sample has this many rows, or fewer if that would be more entries than this.
-_SAMPLE_ROWS, _LEAST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 20_000, 5_000, 2**25
+_SAMPLE_ROWS, _LEAST_SAMPLE_ROWS, _SAMPLE_ENTRIES = 20_000, 10_000, 2**25
 
 
 def sample_of(n_rows: int, n_columns: int) -> Array | None:

@@ -111,7 +111,7 @@ def classical_scaling(items: Items) -> Coordinates:
     check_pairwise(len(items), f"The one-call recipe under {items.metric!r}", "'euclidean' or 'pearson'")
     left, strength, right = truncated_svd(inner_products(items), N_COMPONENTS, np.random.default_rng(0))
     # A negative eigenvalue shows as opposite singular vectors, and has no coordinate.
-    return Coordinates(left * np.sqrt(strength * (np.vecdot(left, right, axis=0) > 0)))
+    return Coordinates(left * np.sqrt(strength * (np.vecdot(left.T, right.T) > 0)))
 
 
 def inner_products(items: Items, dtype: type = np.float32) -> Array:

@@ -36,6 +36,9 @@ def whitening(points: Array, scatter: Array, differences: Array | None = None) -
     level = max(np.trace(scatter) / d, 1e-6 * points.var(axis=0).mean()) or 1.0
     scatter = scatter + (_SHRINKAGE + d / n) * level * np.eye(d)
     if differences is not None and len(differences):
+        # A few pairs may be a few mistakes, so it takes many to declare a long difference meaningless.
+        longest = np.sqrt(2 * np.trace(scatter) * (1 + len(differences) / 10))
+        differences = differences / np.maximum(np.linalg.norm(differences, axis=1, keepdims=True) / longest, 1)
         scatter += _MUST_LINK_WEIGHT * differences.T @ differences / (2 * (len(differences) + d))
     variances, directions = np.linalg.eigh(scatter)
     sphering = directions / np.sqrt(variances)

@@ -1,6 +1,7 @@
 """Choose the number of clusters among the cuts of the consensus tree."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def choose_cut(
     seed = int(rng.integers(2**63))
 
     def cut(k: int | None) -> Result:
-        fixtures = {"constraints": links, "min_cluster_size": combiner.min_cluster_size}
+        fixtures: dict[str, Any] = {"constraints": links, "min_cluster_size": combiner.min_cluster_size}
         returned = combiner.function.call(ensemble, k, rng=np.random.default_rng(seed), **fixtures)
         return checked_result(combiner.function, returned, len(ensemble), None, ensemble.n_runs)
 

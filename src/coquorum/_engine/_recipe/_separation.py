@@ -98,7 +98,12 @@ def _close_pairs(points: Array, labels: Array) -> list[tuple[int, int]]:
     centers = Items((one_hot(labels).T @ points)[present] / sizes[present, None])
     nearest = np.argsort(centers.distances, axis=1)[:, : _CLOSEST_PAIRS_PER_CLUSTER + 1]
     return sorted(
-        {(min(a, b), max(a, b)) for a, row in zip(present, present[nearest], strict=True) for b in row if a != b}
+        {
+            (min(a, b), max(a, b))
+            for a, row in zip(present.tolist(), present[nearest].tolist(), strict=True)
+            for b in row
+            if a != b
+        }
     )
 
 
@@ -132,5 +137,7 @@ def _separation(points: Array, labels: Array, first: int, second: int, links: Li
     # A few items can look tight by chance, so their spread is pulled towards that of the other side.
     pooled = (len(a) * a.var() + len(b) * b.var()) / n
     variances = [(len(side) * side.var() + _LEAST_PART * pooled) / (len(side) + _LEAST_PART) for side in (a, b)]
-    # The clusters were chosen to be apart, which inflates the gap more the fewer items there are per dimension.
-    return float((a.mean() - b.mean()) / np.sqrt(np.mean(variances) + 1e-300) / (1 + max(points.shape[1], 12) / n))
+    # The clusters were chosen to be apart. That inflates the gap more with few items per dimension, and for the thin
+    # tail of a cloud than for its half.
+    inflation = (1 + max(points.shape[1], 12) / n) * (1 + 0.1 * np.log(n / (2 * min(len(a), len(b)))))
+    return float((a.mean() - b.mean()) / np.sqrt(np.mean(variances) + 1e-300) / inflation)
