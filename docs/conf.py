@@ -11,18 +11,22 @@ author = project_copyright = "The coquorum developers"
 release = installed_version(project)
 
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon", "sphinx_click"]
-exclude_patterns = ["_build"]
+exclude_patterns = ["_build", "_templates", "jupyter_execute"]
+templates_path = ["_templates"]
 myst_heading_anchors = 3
 
 html_theme = "furo"
 html_title = project
+html_static_path = ["_static/manual.css"]
+html_css_files = ["manual.css"]
+smartquotes = False  # which would turn --option into a dash
 
 # In a docstring, `name` links to that object if there is one.
 default_role = "py:obj"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True}
-napoleon_use_rtype = False
+napoleon_custom_sections = ["Returns"]  # which is prose here, and no list of types
 
 nb_execution_mode = "force"
 nb_execution_in_temp = True
@@ -41,3 +45,14 @@ else:
 (copies := HERE / "generated" / "tutorials").mkdir(parents=True, exist_ok=True)
 for notebook in (HERE.parent / "tutorials").glob("*.ipynb"):
     (copies / notebook.name).write_bytes(notebook.read_bytes().replace(b"](../docs/", b"](/"))
+
+
+def _keep_first_line(app, what, name, obj, options, lines):
+    """Put a comment first, or napoleon would read "Items by runs: ..." as a type and a description."""
+    if what in {"attribute", "property"} and lines:
+        lines[:0] = [".. no type", ""]
+
+
+def setup(app):
+    """Run before napoleon does."""
+    app.connect("autodoc-process-docstring", _keep_first_line, priority=400)
