@@ -41,7 +41,10 @@ def test_hard_pairs_against_the_data_are_met_also_after_a_recut(blobs, k):
         assert labels[0] == labels[89]
         assert labels[1] != labels[2]
         assert labels[41] != labels[42]
-    assert ari(blobs) > 0.7
+    assert (
+        cq.tl.validate(blobs, "consensus", {"micro_precision": {"matching": "majority"}}, truth="label").iloc[0, 0]
+        > 0.9
+    )
 
 
 def test_clusters_are_added_until_cannot_links_can_be_met(blobs):

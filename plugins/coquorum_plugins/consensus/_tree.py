@@ -12,8 +12,9 @@ from ._points import points_of
 
 # Cuts are kept for this many numbers of clusters on either side of the answer, and for a spread of this many more.
 _CUTS_AROUND, _CUTS_BEYOND = 10, 16
-# Between two groups, a hard pair counts as much as all the runs together, and a soft pair this share of that.
-_SOFT_EVIDENCE = 0.5
+# Between two groups, a pair counts as this share of all the runs together. So one pair moves an item, and it takes
+# several to join or to part whole clusters.
+_HARD_EVIDENCE, _SOFT_EVIDENCE = 0.5, 0.25
 
 
 class Tree:
@@ -83,7 +84,7 @@ class Tree:
         """Weigh the must-links, and all links, between each two points."""
         if links is None:
             return [np.empty((0, 0)), np.empty((0, 0))]
-        weights, shape = np.where(links.hard, 1, _SOFT_EVIDENCE), (self._points.max() + 1,) * 2
+        weights, shape = np.where(links.hard, _HARD_EVIDENCE, _SOFT_EVIDENCE), (self._points.max() + 1,) * 2
         counts = [
             sparse.coo_array((w, tuple(self._points[links.pairs].T)), shape)
             for w in (weights * links.together, weights)

@@ -1,5 +1,6 @@
 """The only code that knows where inputs and results lie in an AnnData."""
 
+from ._ensembles import StoredEnsemble, ensemble_key, has_runs, read_ensemble, weighted_runs
 from ._entries import (
     consensus_entries,
     digest,
@@ -10,22 +11,10 @@ from ._entries import (
     spread,
 )
 from ._knowledge import Given, Knowledge, stored_constraints, with_graphs
+from ._labels import Labels, read_labels, slot
 from ._matching import matched
+from ._origins import data_of, expression_for, source_for, source_of
 from ._reading import read, read_rows, refuse_infinite, selection, set_aside, without_gaps
-from ._results import (
-    Labels,
-    StoredEnsemble,
-    data_of,
-    ensemble_key,
-    expression_for,
-    has_runs,
-    read_ensemble,
-    read_labels,
-    slot,
-    source_for,
-    source_of,
-    weighted_runs,
-)
 from ._source import (
     Axis,
     Mask,

@@ -13,7 +13,7 @@ from coquorum._engine import in_memory, log, take
 from coquorum.core import Array, Constraints, InputError, Links, positions, resolve, resolve_cross, some
 
 from ._entries import spread
-from ._results import slot
+from ._labels import slot
 from ._source import Source, frame, locate
 from ._storable import categorical
 from ._store import Entry, load

@@ -1,0 +1,70 @@
+"""Read a label column, of ours or of the user, as it is now."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from coquorum.core import Array, InputError, unknown
+
+from ._entries import digest
+from ._source import Axis, check_adata, checked_axis, column
+from ._store import keys, load
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A label column as it is now, after any subsetting or renaming."""
+
+    key: str
+    axis: Axis
+    #: Per item of the whole axis, a position in ``categories``; -1 for none.
+    codes: Array
+    categories: pd.Index
+    #: The record in ``uns``; empty for a column of the user's.
+    record: Mapping[str, Any]
+
+    @property
+    def labelled(self) -> Array:
+        """The mask of the items that have a label."""
+        return np.asarray(self.codes >= 0)
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether the items and their clusters are still those that were stored, whatever their names."""
+        return bool(self.record.get("digest") == digest(self.codes))
+
+    def column(self, adata: AnnData, name: str) -> pd.Series:
+        """Return one of the columns stored beside the labels, such as ``"confidence"``, with a plain index."""
+        return slot(adata, self.axis, f"{self.key}_{name}").reset_index(drop=True)
+
+
+def read_labels(adata: AnnData, key: str, axis: str | None = None) -> Labels:
+    """Return a result of ours, or any column of ``obs`` or ``var``."""
+    check_adata(adata)
+    ours = set(keys(adata, "consensus", "labels"))
+    if f"{key}_var" in ours and key not in adata.var and (axis == "var" or (axis is None and key not in adata.obs)):
+        key = f"{key}_var"
+    record = load(adata, key) if key in ours and axis in {None, adata.uns[key]["axis"]} else {}
+    found = checked_axis(record.get("axis") or axis or _axis_of(adata, key))
+    values = column(adata, found, key).astype("category")
+    # pandas sorts all the codes to find the unused ones, which is slow.
+    if not np.bincount(values.cat.codes.to_numpy() + np.intp(1), minlength=len(values.cat.categories) + 1)[1:].all():
+        values = values.cat.remove_unused_categories()
+    return Labels(key, found, values.cat.codes.to_numpy(), values.cat.categories, record)
+
+
+def slot(adata: AnnData, holder: str, name: str) -> Any:
+    """Return one part of a stored result."""
+    if name not in getattr(adata, holder):
+        raise InputError(f"{holder}[{name!r}], which belongs to a stored result, is gone. Run the call again.")
+    return getattr(adata, holder)[name]
+
+
+def _axis_of(adata: AnnData, key: str) -> str:
+    if key not in adata.obs and key not in adata.var:
+        raise unknown("key", key, [*adata.obs, *adata.var])
+    return "obs" if key in adata.obs else "var"

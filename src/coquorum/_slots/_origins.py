@@ -1,0 +1,73 @@
+"""Find the data that a stored result was made on."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from anndata import AnnData
+
+from coquorum._engine import Data
+from coquorum.core import InputError, Items, MetricLike
+
+from ._labels import Labels, slot
+from ._reading import read
+from ._source import Source, Use, choose_source
+from ._storable import PLACEHOLDER
+from ._store import load
+
+
+def source_of(adata: AnnData, key: str) -> Source:
+    """Return the input of the call that stored ``key``."""
+    record = load(adata, key)
+    params, masks = record["params"], {}
+    for axis in ("obs", "var"):
+        if f"{axis}.{key}_selected" in list(record["slots"]):
+            masks[axis] = np.asarray(slot(adata, axis, f"{key}_selected"), dtype=bool)
+    n_columns = int(params["n_columns"]) if "n_columns" in params else None
+    return Source(record["axis"], params["use"], params["metric"], params["transform"], n_columns=n_columns, **masks)
+
+
+def source_for(adata: AnnData, labels: Labels, use: Use = None, metric: MetricLike | None = None) -> Source:
+    """Return the input for the labelled items: that of the result, but for the ``use`` and ``metric`` given."""
+    if not len(labels.categories):
+        raise InputError(f"There are no labels in {labels.key!r}.")
+    source = source_of(adata, labels.key) if labels.record else Source(labels.axis)
+    return with_matrix(adata, source, use, metric).narrowed(labels.axis, labels.labelled)
+
+
+def expression_for(adata: AnnData, labels: Labels, use: Use = None) -> Source:
+    """Return all of an expression matrix for the labelled items, transformed as the result's was."""
+    source = source_for(adata, labels, use)
+    if not source.is_expression or source.metric == "precomputed":
+        if use is not None:
+            raise InputError(f"This needs genes, which use={source.use!r} lacks. Pass 'X' or a layer.")
+        return Source(labels.axis, transform="auto").narrowed(labels.axis, labels.labelled)
+    return Source(labels.axis, source.use, transform=source.transform).narrowed(labels.axis, labels.labelled)
+
+
+def data_of(adata: AnnData, source: Source | None) -> Data:
+    """Return a function that reads the items of ``source`` when they are first needed."""
+
+    @cache
+    def data() -> Items | None:
+        if source is None:
+            return None
+        if str(source.metric).startswith(PLACEHOLDER):
+            raise InputError(f"The metric {source.metric} is a function, which is not stored. Pass `metric` again.")
+        items, found = read(adata, source)
+        if source.axis == "var" and len(items) != len(source.names(adata)):
+            raise InputError(f"Some labelled genes have no values in {found.use}. Run the clustering again.")
+        return items
+
+    return data
+
+
+def with_matrix(adata: AnnData, source: Source, use: Use, metric: MetricLike | None) -> Source:
+    """Return ``source`` with another matrix or metric, where one is given."""
+    if use is None and metric is None:
+        return source
+    fallback = "euclidean" if source.metric == "precomputed" else source.metric
+    checked = choose_source(adata, source.axis, source.use if use is None else use, metric or "euclidean")
+    if checked.use == source.use:
+        return replace(source, metric=checked.metric if metric else source.metric)
+    return replace(checked, metric=checked.metric if metric else fallback, obs=source.obs, var=source.var)
