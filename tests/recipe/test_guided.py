@@ -64,3 +64,18 @@ def test_pairs_that_cannot_be_met_are_listed(blobs):
 def test_a_wrong_soft_pair_yields(blobs):
     cq.tl.consensus_cluster(blobs, constraints=cq.Constraints([(0, 89)], [(1, 2)], soft=True))
     assert ari(blobs) == 1
+
+
+def test_some_wrong_soft_must_links_do_not_overturn_plain_clusters():
+    adata, rng = clouds([400] * 3, 20, separation=8), np.random.default_rng(0)
+    first = rng.integers(1200, size=200)
+    second = (first // 400 + (np.arange(200) < 30)) % 3 * 400 + rng.integers(400, size=200)
+    cq.tl.consensus_cluster(adata, constraints=cq.Constraints(np.c_[first, second], soft=True))
+    assert ari(adata) > 0.95
+
+
+def test_every_cut_of_large_data_meets_the_hard_pairs():
+    adata, pairs = clouds([4000] * 3, 10), np.arange(12_000).reshape(-1, 2)[::8]
+    cq.tl.consensus_cluster(adata, constraints=cq.Constraints(pairs))
+    cuts = adata.obsm["consensus_cuts"].to_numpy()
+    np.testing.assert_array_equal(cuts[pairs[:, 0]], cuts[pairs[:, 1]])

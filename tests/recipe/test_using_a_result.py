@@ -130,3 +130,21 @@ def test_half_of_a_leukaemia_cohort(reference_data):
         cq.tl.predict(query, reference, key="label", center=center, key_added="found")
         assert (query.obs["found"].astype(str) == query.obs["label"].astype(str)).mean() > 0.75
         assert query.obs["found_outlier"].mean() < 0.1
+
+
+def test_genes_without_values_do_not_count_as_shared(blobs):
+    reference, query, _ = halves(blobs)
+    query.X[:, :8] = np.nan
+    with pytest.raises(cq.InputError, match="only 4 of the 12 genes"):
+        cq.tl.predict(query, reference)
+
+
+def test_a_query_of_one_type_that_was_scaled_on_its_own():
+    adata = clouds([100, 80, 60], 30)
+    adata.X += 10
+    reference, query = adata[::2].copy(), adata[181::2].copy()
+    for part in (reference, query):
+        sc.pp.scale(part)
+    cq.tl.consensus_cluster(reference)
+    cq.tl.predict(query, reference)
+    assert cq.get.clusters(query)["size"].to_dict() == {"2": 30}

@@ -291,3 +291,9 @@ def test_quadratic_steps_refuse_before_they_allocate(call, instead):
         assert tracemalloc.get_traced_memory()[1] < 120_000**2 / 100
     finally:
         tracemalloc.stop()
+
+
+def test_a_sample_with_nothing_but_missing_values_is_set_aside(blobs):
+    blobs.X[4] = np.nan
+    cq.tl.consensus_cluster(blobs)
+    assert blobs.obs_names[blobs.obs["consensus"].isna()].tolist() == ["cell4"]

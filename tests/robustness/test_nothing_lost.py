@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 import coquorum as cq
 from coquorum.plugin import Clusterer
-from simulated import ari, codes
+from simulated import ari, codes, counts
 
 FORMAT_1 = Path(__file__).with_name("format-1.h5ad")
 
@@ -186,3 +186,55 @@ def test_a_newer_format_gets_a_clear_message():
     adata.uns["consensus"]["format"] = 2
     with pytest.raises(cq.InputError, match="format 2, and this coquorum reads up to 1"):
         cq.get.clusters(adata)
+
+
+def test_cluster_names_with_slashes_can_be_saved(blobs, tmp_path):
+    blobs.obs["type"] = blobs.obs["label"].cat.rename_categories(["CD4+/CD25 T", "B", "NK"])
+    blobs.obs["odd"] = blobs.obs["label"].cat.rename_categories(["a/b", "a_b", "_index"])
+    for key in ("type", "odd"):
+        cq.tl.markers(blobs, key)
+    cq.tl.stability(blobs, "type")
+    blobs.write_h5ad(tmp_path / "a.h5ad")
+    loaded = ad.read_h5ad(tmp_path / "a.h5ad")
+    assert cq.get.markers(loaded, "odd", n_top=1)["cluster"].tolist() == ["a/b", "a_b", "_index"]
+    assert cq.get.membership(loaded, "type_stability").columns[0] == "CD4+/CD25 T"
+
+
+def test_constraints_outlive_new_names_of_the_items(blobs):
+    cq.tl.consensus(blobs, ["label"], n_clusters=3, constraints=cq.Constraints(cannot_link=[("cell0", "cell3")]))
+    blobs.obs_names = "x" + blobs.obs_names
+    cq.tl.recut(blobs, 3)
+    assert codes(blobs)[0] != codes(blobs)[3]
+
+
+def test_counts_that_the_user_logs_afterwards_are_not_logged_twice():
+    adata = counts([40, 40], 200)
+    cq.tl.consensus_cluster(adata, 2)
+    adata.X = np.log1p(adata.X)
+    cq.tl.markers(adata)
+    first = codes(adata) == 0
+    expected = adata.X[first].mean(axis=0) - adata.X[~first].mean(axis=0)
+    np.testing.assert_allclose(adata.varm["consensus_markers_difference"]["0"], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("merge", ["same", "first"])
+def test_the_runs_of_two_data_sets_are_never_taken_as_one_ensemble(blobs, merge):
+    parts = [blobs[::2].copy(), blobs[1::2].copy()]
+    for part in parts:
+        cq.tl.ensemble(part, "kmeans", 3)
+    joined = ad.concat(parts, uns_merge=merge)
+    with pytest.raises(cq.InputError, match="joined with other data"):
+        cq.tl.consensus(joined)
+    cq.tl.ensemble(joined, "kmeans", 3)
+    cq.tl.consensus(joined)
+    assert ari(joined) == 1
+
+
+def test_a_copy_of_a_record_and_an_annotation_in_place_are_the_users(blobs):
+    cq.tl.consensus(blobs, ["label"])
+    blobs.uns["backup"] = blobs.uns["consensus"]
+    cq.tl.recut(blobs, 2)
+    assert blobs.uns["backup"]["n_clusters"] == 3
+    blobs.obs["consensus"] = np.resize(["T", "B"], 90)
+    with pytest.raises(cq.InputError, match="not written by coquorum"):
+        cq.tl.consensus(blobs, ["label"])

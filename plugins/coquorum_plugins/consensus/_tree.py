@@ -98,7 +98,10 @@ def _similarities(a: int, joined: Array, seen: Array, must: Array, asked: Array,
         out[b] = joined[a, b] / max(seen[a, b], 1e-300)
     if len(must):
         for b in range(len(out)):
-            out[b] = (out[b] + must[a, b]) / (1 + asked[a, b])
+            # Within one cluster, two parts would have as many must-links between them as in them. Far fewer are
+            # exceptions, which move their own items.
+            plausible = 2 * must[a, b] / max(np.sqrt(must[a, a] * must[b, b]), 1e-300)
+            out[b] = min((out[b] + must[a, b]) / (1 + asked[a, b]), max(out[b], plausible))
     for b in range(len(out)):
         out[b] -= gone[b]
     out[a] = -np.inf
@@ -107,6 +110,7 @@ def _similarities(a: int, joined: Array, seen: Array, must: Array, asked: Array,
 @kernel
 def _absorb(matrix: Array, a: int, b: int, alive: Array) -> None:
     if len(matrix):
+        matrix[a, a] += matrix[a, b] + matrix[b, b]
         for other in alive:
             matrix[a, other] += matrix[b, other]
             matrix[other, a] = matrix[a, other]

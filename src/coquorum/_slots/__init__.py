@@ -3,7 +3,6 @@
 from ._ensembles import StoredEnsemble, ensemble_key, has_runs, read_ensemble, weighted_runs
 from ._entries import (
     consensus_entries,
-    digest,
     ensemble_entries,
     labels_entries,
     named_columns,
@@ -31,7 +30,7 @@ from ._source import (
     spelled,
 )
 from ._storable import PLACEHOLDER, categorical
-from ._store import Entry, Key, copy_colors, find_key, keys, load, replace_slots, write, write_matrix
+from ._store import Entry, Key, copy_colors, digest, find_key, keys, load, replace_slots, write, write_matrix
 
 __all__ = [
     "PLACEHOLDER",

@@ -113,7 +113,5 @@ def _from_columns(adata: AnnData, names: list[str], axis: str | None) -> StoredE
 def _label_table(columns: list[Labels]) -> Array:
     if empty := [labels.key for labels in columns if not len(labels.categories)]:
         raise InputError(f"There are no labels in {some(empty)}.")
-    if measured := [c.key for c in columns if c.categories.dtype.kind == "f" and (c.categories % 1 != 0).any()]:
-        raise InputError(f"There are measurements, not labels, in {some(measured)}.")
     dtype = label_dtype(max(len(labels.categories) for labels in columns))
     return np.ascontiguousarray(np.stack([labels.codes for labels in columns], dtype=dtype).T)

@@ -1,6 +1,5 @@
 """Lay results out as entries: which array goes to which slot."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from coquorum.core import UNSEEN, Array, Ensemble, by_size
 
 from ._source import Axis, Source, frame, other
 from ._storable import categorical
-from ._store import Entry
+from ._store import Entry, digest
 
 # h5ad keeps a data frame's column names in one attribute of at most 64 kB.
 _MOST_NAMED_COLUMNS = 2_000
@@ -82,12 +81,6 @@ def prediction_entry(
     return entry
 
 
-def digest(labels: Array) -> int:
-    """Return a checksum, by which a later call tells whether labels have changed."""
-    small = labels.astype(label_dtype(int(labels.max(initial=0)) + 1), order="C", copy=False)
-    return zlib.crc32(small.data)
-
-
 def spread(values: Array, mask: Array | None, blank: Any) -> Array:
     """Give values for the selected items a row for every item."""
     if mask is None:
@@ -98,10 +91,11 @@ def spread(values: Array, mask: Array | None, blank: Any) -> Array:
 
 
 def named_columns(values: Array, index: pd.Index, names: Sequence[Any]) -> pd.DataFrame | Array:
-    """Return an array for ``obsm`` or ``varm`` as a data frame, unless it has too many columns to be saved as one."""
-    if len(names) > _MOST_NAMED_COLUMNS:
+    """Return an array for ``obsm`` or ``varm`` as a data frame, unless it could not be saved as one."""
+    columns = pd.Index([str(name).replace("/", "_") for name in names], dtype=object)  # each becomes a path in the file
+    if len(names) > _MOST_NAMED_COLUMNS or not columns.is_unique or columns.isin(["", ".", "..", "_index"]).any():
         return values
-    return pd.DataFrame(values, index=index, columns=pd.Index([str(name) for name in names], dtype=object), copy=False)
+    return pd.DataFrame(values, index=index, columns=columns, copy=False)
 
 
 def _start(key: str, kind: str, source: Source, params: Mapping[str, Any], both: bool) -> list[Entry]:
@@ -109,6 +103,7 @@ def _start(key: str, kind: str, source: Source, params: Mapping[str, Any], both:
     axes: list[Axis] = ["obs", "var"] if both else [source.axis]
     entries = [Entry(name, axis, kind) for name, axis in zip([key, f"{key}_var"], axes, strict=False)]
     origin = {"use": source.use, "metric": source.metric, "transform": source.transform, "n_columns": source.n_columns}
+    origin["automatic"] = source.automatic
     for entry, partner in zip(entries, entries[::-1], strict=True):
         entry.record = {"params": origin | dict(params), "partner": partner.key if both else None}
         for axis in (entry.axis, other(entry.axis)):

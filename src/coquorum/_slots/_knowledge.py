@@ -13,7 +13,7 @@ from coquorum._engine import in_memory, log, take
 from coquorum.core import Array, Constraints, InputError, Links, positions, resolve, resolve_cross, some
 
 from ._entries import spread
-from ._labels import slot
+from ._labels import read_labels, slot
 from ._source import Source, frame, locate
 from ._storable import categorical
 from ._store import Entry, load
@@ -65,10 +65,13 @@ class Knowledge:
 def stored_constraints(adata: AnnData, key: str) -> list[Constraints]:
     """Return the constraints that the result ``key`` was made under, as far as their items are still there."""
     record, found = load(adata, key), []
+    same_items = all(read_labels(adata, name).is_unchanged for name in filter(None, (key, record.get("partner"))))
     if "constraints" in record:
         for (axis, soft), pairs in record["constraints"].groupby(["axis", "soft"], observed=True):
             sides = zip("ab", _sides(axis), strict=True)
-            ends = np.column_stack([_found_again(pairs, end, frame(adata, side).index) for end, side in sides])
+            ends = np.column_stack(
+                [_found_again(pairs, end, frame(adata, side).index, same_items) for end, side in sides]
+            )
             there, must = pd.notna(ends).all(axis=1), (pairs["link"] == "must").to_numpy()
             found.append(Constraints(ends[there & must], ends[there & ~must], axis=axis, soft=bool(soft)))
     for name in filter(None, (key, record.get("partner"))):
@@ -114,10 +117,12 @@ def _pair_table(adata: AnnData, given: list[Constraints]) -> pd.DataFrame:
     return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
 
 
-def _found_again(pairs: pd.DataFrame, end: str, names: pd.Index) -> Array:
+def _found_again(pairs: pd.DataFrame, end: str, names: pd.Index, same_items: bool) -> Array:
     """Return one end of stored pairs: its position if it still lies there, else its name, else ``None``."""
     wanted, position = pairs[end].to_numpy(object), pairs[f"{end}_position"].to_numpy()
     in_place = (position < len(names)) & (names.to_numpy(object).take(position, mode="clip") == wanted)
+    if same_items and not pairs[end].isin(names).all():  # the items were renamed
+        return position.astype(object)
     return np.where(in_place, position, np.where(pairs[end].isin(names), wanted, None))
 
 

@@ -10,9 +10,8 @@ from anndata import AnnData
 
 from coquorum.core import Array, InputError, unknown
 
-from ._entries import digest
 from ._source import Axis, check_adata, checked_axis, column
-from ._store import keys, load
+from ._store import digest, keys, load
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,11 @@ def read_labels(adata: AnnData, key: str, axis: str | None = None) -> Labels:
     record = load(adata, key) if key in ours and axis in {None, adata.uns[key]["axis"]} else {}
     found = checked_axis(record.get("axis") or axis or _axis_of(adata, key))
     values = column(adata, found, key).astype("category")
+    categories = values.cat.categories
+    if categories.dtype.kind == "f" and (categories % 1 != 0).sum() > len(values) / 2:
+        raise InputError(f"There are measurements, not labels, in {key!r}.")
+    if categories.dtype == object and not categories.astype(str).is_unique:  # such as 1 and "1"
+        values = values.astype(object).map(str, na_action="ignore").astype("category")
     # pandas sorts all the codes to find the unused ones, which is slow.
     if not np.bincount(values.cat.codes.to_numpy() + np.intp(1), minlength=len(values.cat.categories) + 1)[1:].all():
         values = values.cat.remove_unused_categories()

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from coquorum._engine import Transform, choose_transform, column_moments, entries, fill, in_memory, log, take, where
@@ -14,6 +15,7 @@ from ._source import Source, locate
 
 _LEAST_SHARED = 0.5
 _LOADINGS = ("PCs", "pca")
+_LOOKS_RAW = "The query is in other units than the reference: it looks raw. Prepare both alike."
 
 
 class Matched(NamedTuple):
@@ -49,22 +51,41 @@ def matched(reference: AnnData, source: Source, query: AnnData, use: str | None,
 
 def _by_gene(reference: AnnData, source: Source, query: AnnData, use: str) -> tuple[Matched, Array]:
     """Match genes by name, and return also their positions in the reference."""
-    ours, theirs = _shared_genes(reference, source, query)
-    keep = np.zeros(reference.n_vars, bool)
-    keep[ours] = True
+    if not Source(use=use).is_expression:
+        raise InputError(f"The reference was clustered on genes, which the query's {use} lacks.")
+    new = in_memory(locate(query, use))
+    refuse_infinite(new, query.obs_names)
+    missing = where(new, np.isnan)
+    if len(empty := query.obs_names[np.diff(missing.indptr) == query.n_vars]):
+        raise InputError(f"The query has nothing but missing values for {some(empty)}.")
+    ours, theirs = _shared_genes(reference, source, query, missing.sum(axis=0) < query.n_obs)
+    keep = np.isin(np.arange(reference.n_vars), ours)
     x, _, usable = without_gaps(in_memory(selection(reference, replace(source, var=keep))), source.names(reference))
     ours, theirs = ours[usable], theirs[usable]
-    new = in_memory(locate(query, use))[:, theirs]
-    refuse_infinite(new, query.obs_names)
-    new = new if isinstance(new, np.ndarray) else in_memory(new)
-    if {"mean", "std"} <= set(reference.var) and "std" not in query.var and x.min() < 0 <= new.min():
-        # The reference went through scanpy's `scale`, and the query did not.
-        mean, spread = (reference.var[name].to_numpy()[ours] for name in ("mean", "std"))
-        new = np.minimum((dense(new) - mean) / np.where(spread > 0, spread, 1), x.max())
+    new = in_memory(new[:, theirs])
+    if _is_scaled(reference, x):
+        new = _scaled_as(
+            reference.var.iloc[ours], x.max(), new, query.var.iloc[theirs] if _is_scaled(query, new) else None
+        )
     new = fill(new, where(new, np.isnan), column_moments(x)[0])
-    transform = Transform.fit(source.transform, x)
+    transform = source.fitted(x)[0]
     _check_units(x, new, transform)
     return Matched(transform(x), transform(new)), ours
+
+
+def _is_scaled(adata: AnnData, x: Matrix) -> bool:
+    """Tell whether ``x`` went through scanpy's `scale`, which leaves these two columns."""
+    return {"mean", "std"} <= set(adata.var) and bool((entries(x) < 0).any())
+
+
+def _scaled_as(genes: pd.DataFrame, most: float, x: Matrix, own: pd.DataFrame | None) -> Matrix:
+    """Scale ``x`` by the reference's ``genes``, after undoing a scaling of its ``own``."""
+    if own is None and (entries(x) < 0).any():
+        return x
+    if own is None and choose_transform(x) != "none":
+        raise InputError(_LOOKS_RAW)
+    values = dense(x) if own is None else dense(x) * own["std"].to_numpy() + own["mean"].to_numpy()
+    return np.minimum((values - genes["mean"].to_numpy()) / genes["std"].replace(0, 1).to_numpy(), most)
 
 
 def _check_units(reference: Matrix, query: Matrix, transform: Transform) -> None:
@@ -77,24 +98,25 @@ def _check_units(reference: Matrix, query: Matrix, transform: Transform) -> None
                 "The query is in other units than the reference: it looks logged or scaled, and that is raw."
             )
     elif choose_transform(reference) == "none" != choose_transform(query) and query.max() > 5 * reference.max():
-        raise InputError("The query is in other units than the reference: it looks raw. Prepare both alike.")
+        raise InputError(_LOOKS_RAW)
 
 
-def _shared_genes(reference: AnnData, source: Source, query: AnnData) -> tuple[Array, Array]:
+def _shared_genes(reference: AnnData, source: Source, query: AnnData, measured: Array) -> tuple[Array, Array]:
     used = np.arange(reference.n_vars) if source.var is None else np.flatnonzero(source.var)
-    if query.var_names.equals(reference.var_names):
-        return used, used
-    # A name that occurs twice on either side could be either gene.
-    single = ~query.var_names.duplicated(keep=False)
-    found = query.var_names[single].get_indexer(reference.var_names[used])
-    shared = (found >= 0) & ~reference.var_names.duplicated(keep=False)[used]
+    found = used
+    if not query.var_names.equals(reference.var_names):
+        # A name that occurs twice on either side could be either gene.
+        single = np.flatnonzero(~query.var_names.duplicated(keep=False))
+        found = np.r_[single, -1][query.var_names[single].get_indexer(reference.var_names[used])]
+        found[reference.var_names.duplicated(keep=False)[used]] = -1
+    shared = (found >= 0) & measured[found]
     if shared.mean() < _LEAST_SHARED:
         raise InputError(
             f"The query has only {shared.sum():,} of the {len(used):,} genes that the reference was clustered on, and "
             f"half are needed. It lacks {some(reference.var_names[used][~shared], 3)}; are both named the same way?"
         )
     log.info("The query has %d of the reference's %d genes.", shared.sum(), len(used))
-    return used[shared], np.flatnonzero(single)[found[shared]]
+    return used[shared], found[shared]
 
 
 def _loadings(reference: AnnData, source: Source) -> Array | None:
@@ -117,7 +139,11 @@ def _by_embedding(reference: AnnData, source: Source, query: AnnData, use: str) 
             f"Put the query into the same embedding, as obsm[{source.use.removeprefix('obsm.')!r}]."
         )
     own = [name for name in _LOADINGS if name in query.varm]
-    if own and "pca" in use.lower() and not np.array_equal(query.varm[own[0]], reference.varm.get(own[0], ())):
+    if (
+        own
+        and "pca" in use.lower()
+        and not np.array_equal(query.varm[own[0]], reference.varm.get(own[0], ()), equal_nan=True)
+    ):
         raise InputError(f"The query's {use} is a PCA of its own, and so not the embedding of the reference.")
     if (widths := [locate(reference, source.use).shape[1], locate(query, use).shape[1]])[0] != widths[1]:
         raise InputError(f"The embedding has {widths[0]} columns in the reference, and {widths[1]} in the query.")

@@ -24,7 +24,15 @@ def source_of(adata: AnnData, key: str) -> Source:
         if f"{axis}.{key}_selected" in list(record["slots"]):
             masks[axis] = np.asarray(slot(adata, axis, f"{key}_selected"), dtype=bool)
     n_columns = int(params["n_columns"]) if "n_columns" in params else None
-    return Source(record["axis"], params["use"], params["metric"], params["transform"], n_columns=n_columns, **masks)
+    return Source(
+        record["axis"],
+        params["use"],
+        params["metric"],
+        params["transform"],
+        n_columns=n_columns,
+        automatic=bool(params.get("automatic")),
+        **masks,
+    )
 
 
 def source_for(adata: AnnData, labels: Labels, use: Use = None, metric: MetricLike | None = None) -> Source:
@@ -42,7 +50,9 @@ def expression_for(adata: AnnData, labels: Labels, use: Use = None) -> Source:
         if use is not None:
             raise InputError(f"This needs genes, which use={source.use!r} lacks. Pass 'X' or a layer.")
         return Source(labels.axis, transform="auto").narrowed(labels.axis, labels.labelled)
-    return Source(labels.axis, source.use, transform=source.transform).narrowed(labels.axis, labels.labelled)
+    return Source(labels.axis, source.use, transform=source.transform, automatic=source.automatic).narrowed(
+        labels.axis, labels.labelled
+    )
 
 
 def data_of(adata: AnnData, source: Source | None) -> Data:

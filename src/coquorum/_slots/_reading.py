@@ -1,6 +1,5 @@
 """The one place where data enters: select, check, fill, transform, and only then transpose."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from coquorum._engine import (
     Cleaning,
     Rows,
     Space,
-    Transform,
     all_finite,
     entries,
     fill,
@@ -46,12 +44,12 @@ def read(adata: AnnData, source: Source) -> Input:
     rows = source.names(adata, "obs" if source.is_expression else None)
     x, missing, usable = without_gaps(in_memory(selection(adata, source)), rows)
     source = set_aside(adata, source, usable)
-    transform = Transform.fit(source.transform, x)
+    transform, source = source.fitted(x)
     items = Items(transform(x), source.metric, missing)
     if source.axis == "var" and source.is_expression:
         items = items.T
     values = np.ascontiguousarray(items.values) if isinstance(items.values, np.ndarray) else items.values
-    return Input(Items(values, source.metric, items.missing), replace(source, transform=transform.name))
+    return Input(Items(values, source.metric, items.missing), source)
 
 
 def read_rows(adata: AnnData, source: Source) -> tuple[Rows, Source]:
@@ -60,18 +58,21 @@ def read_rows(adata: AnnData, source: Source) -> tuple[Rows, Source]:
     x = selection(adata, source) if by_row and Space.suits(source.metric) else None
     if x is None or (sampled := sample_of(*x.shape)) is None:
         items, source = read(adata, source)
+        if items.missing is not None and (empty := np.diff(items.missing.indptr) == items.shape[1]).any():
+            log.warning("Set aside the items with nothing but missing values: %s.", some(source.names(adata)[empty]))
+            items, source = read(adata, source.without(adata, source.axis, empty))
         return Rows(items.values, items), source
     names = source.names(adata)
     sample, _, usable = without_gaps(in_memory(take(x, sampled, None)), names[sampled])
     means = np.full(len(usable), np.nan)
     means[usable] = sample.mean(axis=0, dtype=np.float64)
-    transform = Transform.fit(source.transform, sample)
+    transform, source = source.fitted(sample)
 
     def refuse(rows: Array) -> None:
         raise InputError(f"The data has values that are infinite, or negative counts, in {some(names[rows])}.")
 
     rows = Rows(x, Items(transform(sample), source.metric), Cleaning(means, transform), refuse)
-    return rows, replace(set_aside(adata, source, usable), transform=transform.name)
+    return rows, set_aside(adata, source, usable)
 
 
 def selection(adata: AnnData, source: Source) -> Any:
@@ -99,9 +100,7 @@ def set_aside(adata: AnnData, source: Source, usable: Array) -> Source:
     if usable.all() or not source.is_expression:
         return source
     log.warning("Set aside the genes with nothing but missing values: %s.", some(source.names(adata, "var")[~usable]))
-    keep = np.ones(adata.n_vars, bool) if source.var is None else source.var.copy()
-    keep[keep] = usable
-    return source.narrowed("var", keep)
+    return source.without(adata, "var", ~usable)
 
 
 def without_gaps(x: Matrix, names: pd.Index) -> tuple[Matrix, sparse.csr_array | None, Array]:

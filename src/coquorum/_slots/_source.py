@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum.core import Array, InputError, Items, MetricLike, some, unknown
+from coquorum._engine import Transform
+from coquorum.core import Array, InputError, Items, Matrix, MetricLike, some, unknown
 
 Axis: TypeAlias = Literal["obs", "var"]
 #: A string such as ``"layers.counts"``, or an anndata accessor.
@@ -33,6 +34,14 @@ class Source:
     var: Array | None = None
     #: The number of leading columns of an embedding to use; ``None`` for all.
     n_columns: int | None = None
+    #: Whether ``transform`` was picked from the values, which the user may have changed since.
+    automatic: bool = False
+
+    def fitted(self, x: Matrix) -> tuple[Transform, "Source"]:
+        """Learn the transform from ``x``, and return it with the source that names it."""
+        again = self.automatic and self.transform != "none"
+        transform = Transform.fit("auto" if again else self.transform, x)
+        return transform, replace(self, transform=transform.name, automatic=self.automatic or self.transform == "auto")
 
     @property
     def is_expression(self) -> bool:
@@ -52,6 +61,12 @@ class Source:
         """Return the names of the items that take part, on this source's axis or the given one."""
         names, mask = frame(adata, axis or self.axis).index, self.selected(axis or self.axis)
         return names if mask is None else names[mask]
+
+    def without(self, adata: AnnData, axis: str, dropped: Array) -> "Source":
+        """Return this source without the items of ``axis`` that ``dropped`` marks, among those that take part."""
+        keep = np.ones(len(frame(adata, axis)), bool) if (mask := self.selected(axis)) is None else mask.copy()
+        keep[keep] = ~dropped
+        return self.narrowed(axis, keep)
 
     def narrowed(self, axis: str, keep: Array) -> "Source":
         """Return this source without those items of ``axis``, among all, that ``keep`` is false for."""
@@ -195,6 +210,7 @@ def _restriction(adata: AnnData, axis: str, restrict_to: Any) -> Array:
     if not isinstance(restrict_to, tuple | list) or len(restrict_to) != 2:
         raise InputError("`restrict_to` must be (column, categories), such as ('consensus', ['0', '3']).")
     name, wanted = restrict_to
+    name = name if isinstance(name, str) else spelled(name).removeprefix(f"{axis}.")
     groups = column(adata, axis, name).astype("category")
     present = groups.cat.remove_unused_categories().cat.categories
     wanted = [str(value) for value in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]

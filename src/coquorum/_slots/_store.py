@@ -1,13 +1,17 @@
 """Write results into an AnnData in one step, and find their records again."""
 
 import copy
+import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from coquorum.core import InputError, Matrix, unknown
+from coquorum._engine import label_dtype
+from coquorum.core import Array, InputError, Matrix, some, unknown
 
 from ._source import Axis, check_adata, frame
 from ._storable import storable
@@ -46,7 +50,8 @@ class Key:
         check_adata(adata)
         if adata.is_view and adata.isbacked:
             raise InputError("Results cannot be stored in a view of a backed AnnData. Use `restrict_to` or `mask`.")
-        ours = {slot for name in keys(adata) for slot in (*load(adata, name)["slots"], f"uns.{name}")}
+        ours = {slot for name in keys(adata) for slot in (*adata.uns[name].get("slots", ()), f"uns.{name}")}
+        ours -= {f"{axis}.{self.name}"} if _is_annotated(adata, self.name) else set()
         for slot in (f"{axis}.{self.name}", f"{axis}m.{self.name}", f"uns.{self.name}", *slots):
             holder, _, name = slot.partition(".")
             if not self.chosen and slot not in ours and name in getattr(adata, holder):
@@ -79,14 +84,17 @@ def write(adata: AnnData, key: Key, entries: Sequence[Entry], keep: Collection[s
     new = {slot: value for entry in entries for slot, value in entry.slots.items()}
     for entry in entries:
         head = {_KIND: entry.kind, "format": FORMAT, "axis": entry.axis, "owner": key.name, "slots": list(entry.slots)}
+        head |= {"key": entry.key, "n_items": len(frame(adata, entry.axis))}
         new[f"uns.{entry.key}"] = storable(head | entry.record)
     key.check_free(adata, entries[0].axis, new)
     written = [entry.key for entry in entries]
     key.check_not_among(keep)
     old = [
-        name for name in keys(adata) if name in written or (adata.uns[name]["owner"] == key.name and name not in keep)
+        name
+        for name in keys(adata)
+        if name in written or (adata.uns[name].get("owner") == key.name and name not in keep)
     ]
-    stale = [slot for name in old for slot in (*adata.uns[name]["slots"], f"uns.{name}")]
+    stale = [slot for name in old for slot in (*adata.uns[name].get("slots", ()), f"uns.{name}")]
     stale += [f"uns.{slot.partition('.')[2]}_colors" for slot in (*stale, *new) if slot[:4] in {"obs.", "var."}]
     replace_slots(adata, new, stale)
 
@@ -133,7 +141,13 @@ def copy_colors(origin: AnnData, key: str, target: AnnData, name: str, axis: str
 def keys(adata: AnnData, *kinds: str) -> Iterator[str]:
     """Yield the keys of stored results, of any kind or of the given ones."""
     for name, record in adata.uns.items():
-        if isinstance(record, Mapping) and _KIND in record and (not kinds or record[_KIND] in kinds):
+        # Under another name than its own, a record is a copy that the user keeps.
+        if (
+            isinstance(record, Mapping)
+            and _KIND in record
+            and record.get("key") == name
+            and record[_KIND] in (kinds or [record[_KIND]])
+        ):
             yield name
 
 
@@ -147,13 +161,36 @@ def find_key(adata: AnnData, key: str, *kinds: str) -> str:
     check_adata(adata)
     stored = list(keys(adata, *kinds))
     found = next((name for name in (key, f"{key}_var") if name in stored), None)
+    if found is None and key in keys(adata):
+        raise InputError(f"{key!r} is stored as {adata.uns[key][_KIND]!r}, and this needs {some(kinds)}.")
     if found is None:
         raise unknown(f"{kinds[0] if kinds else 'result'} key", key, stored)
     if (version := adata.uns[found]["format"]) > FORMAT:
         raise InputError(
             f"{found!r} is stored in format {version}, and this coquorum reads up to {FORMAT}. Upgrade it."
         )
+    if len(frame(adata, adata.uns[found].get("axis"))) > adata.uns[found].get("n_items", 0):
+        raise InputError(f"The data has been joined with other data since {found!r} was made. Run it again.")
     return found
+
+
+def digest(labels: Array) -> int:
+    """Return a checksum, by which a later call tells whether labels have changed."""
+    small = labels.astype(label_dtype(int(labels.max(initial=0)) + 1), order="C", copy=False)
+    return zlib.crc32(small.data)
+
+
+def _is_annotated(adata: AnnData, key: str) -> bool:
+    """Tell whether the user has put other groups, with names of their own, in the place of a consensus."""
+    record = adata.uns[key] if key in keys(adata, "consensus") else {}
+    table = frame(adata, record.get("axis", "obs"))
+    if key not in table or record.get("n_items") != len(table):
+        return False
+    labels = pd.Categorical(table[key])
+    return (
+        digest(np.asarray(labels.codes)) != record.get("digest")
+        and not labels.categories.astype(str).str.isdigit().all()
+    )
 
 
 def _detach(adata: AnnData) -> None:

@@ -1,6 +1,6 @@
 """Average linkage by nearest-neighbour chains (Muellner 2011), reading and writing only whole rows.
 
-fastcluster, which builds the other trees, spends most of its time walking down the columns of a condensed matrix.
+SciPy, which builds the other trees, spends most of its time walking down the columns of a condensed matrix.
 Here a cluster's row of distances is left alone until the cluster is needed, and then catches up on the merges
 that it has missed. Rows are gathered straight from a larger matrix, so a subsample needs no copy of it.
 """

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import fastcluster
 import numpy as np
 
 from ._arrays import Array, check_pairwise, dense
@@ -32,7 +31,7 @@ def linkage_tree(items: Items, linkage: str = "average") -> Array:
         return _centroid_tree(items)
     if linkage == "average":
         return average_tree(*items.shared_distances())
-    return np.asarray(fastcluster.linkage(_condense(*items.shared_distances()), linkage, preserve_input=False))
+    return _by_scipy(_condense(*items.shared_distances()), linkage)
 
 
 def consensus_tree(matrix: Array, linkage: str = "average") -> Array:
@@ -44,7 +43,7 @@ def consensus_tree(matrix: Array, linkage: str = "average") -> Array:
         guess = 2 * (joined @ joined) / np.maximum(either + either.T, 1e-12)
         distances = np.where(known, distances, 1 - guess.clip(0, 1))
     if linkage == "average" and 2 <= len(matrix) <= _FEW_ITEMS:
-        return np.asarray(fastcluster.linkage(distances[~np.tri(len(matrix), dtype=bool)], linkage))
+        return _by_scipy(distances[~np.tri(len(matrix), dtype=bool)], linkage)
     return linkage_tree(Items(distances, "precomputed"), linkage)
 
 
@@ -58,6 +57,12 @@ def cut_tree(tree: Array, n_clusters: Sequence[int]) -> Array:
     [[0, 0, 0], [0, 0, 1]]
     """
     return _cut(tree[:, :2].astype(np.int64), np.array(n_clusters, dtype=np.int64)).T
+
+
+def _by_scipy(condensed: Array, linkage: str) -> Array:
+    from scipy.cluster import hierarchy
+
+    return hierarchy.linkage(condensed, linkage)
 
 
 @kernel

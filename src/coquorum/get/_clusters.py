@@ -15,7 +15,7 @@ def clusters(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
     adata
         The annotated data.
     key
-        A stored consensus.
+        A stored consensus or prediction.
 
     Returns
     -------
@@ -29,13 +29,13 @@ def clusters(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
     >>> int(cq.get.clusters(adata)["size"].sum())
     90
     """
-    labels = _slots.read_labels(adata, _slots.find_key(adata, key, "consensus"))
+    labels = _slots.read_labels(adata, _slots.find_key(adata, key, "consensus", "prediction"))
     items = pd.DataFrame({name: labels.column(adata, name) for name in ("confidence", "outlier")})
     groups = items[labels.labelled].groupby(labels.codes[labels.labelled])
     table = pd.DataFrame(
         {"size": groups.size(), "confidence": groups["confidence"].mean(), "n_outliers": groups["outlier"].sum()}
     )
-    if "cluster_consensus" in labels.record["details"]:
+    if "cluster_consensus" in labels.record.get("details", {}):
         table["consensus"] = _cluster_consensus(adata, labels)
     if "known_soft" in labels.record:
         table["annotation"] = labels.column(adata, "annotation").groupby(labels.codes).first()

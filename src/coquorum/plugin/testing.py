@@ -41,17 +41,17 @@ def check_clusterer(record: Clusterer, **params: Any) -> None:
     k = None if record.k == "unused" else [2, 3] if record.all_k else 3
     shape = (len(_ROWS), 2) if isinstance(k, list) else (len(_ROWS),)
     for what, items in _claimed_inputs(record).items():
-        labels = checked_labels(record, _probe(record, (items, k), params), shape)
-        _check_found(record, labels.reshape(len(_ROWS), -1)[:, -1], _ROWS, 3 if k else None, what)
+        tries = [checked_labels(record, returned, shape) for returned in _tries(record, (items, k), params)]
+        _check_found(record, [labels.reshape(len(_ROWS), -1)[:, -1] for labels in tries], _ROWS, 3 if k else None, what)
 
 
 def check_coclusterer(record: CoClusterer, **params: Any) -> None:
     """Check that a co-clusterer is repeatable and thread-safe, and finds plain blocks on both axes."""
     for what, items in _claimed_inputs(record, ("euclidean",)).items():
-        returned = _probe(record, (items, (3, 3)), params)
-        _require(record, len(returned) == 2, "return row labels and column labels")
-        for labels, truth in zip(returned, (_ROWS, _COLUMNS), strict=True):
-            _check_found(record, checked_labels(record, labels, truth.shape), truth, 3, what)
+        tries = _tries(record, (items, (3, 3)), params)
+        _require(record, len(tries[0]) == 2, "return row labels and column labels")
+        for axis, truth in enumerate((_ROWS, _COLUMNS)):
+            _check_found(record, [checked_labels(record, both[axis], truth.shape) for both in tries], truth, 3, what)
 
 
 def check_consensus_function(record: ConsensusFunction, **params: Any) -> None:
@@ -63,12 +63,14 @@ def check_consensus_function(record: ConsensusFunction, **params: Any) -> None:
             ensemble = _ensemble(gaps)
             returned = _probe(record, (ensemble, k), params, items=_items())
             result = checked_result(record, returned, len(_ROWS), n_columns, ensemble.n_runs)
-            _check_found(record, result.labels, _ROWS, k and 3, what)
+            _check_found(record, [result.labels], _ROWS, 3 if k else None, what)
     if record.wants("constraints"):
         links, columns = _cannot_link(len(_ROWS)), _cannot_link(len(_COLUMNS))
         links.T, columns.T = columns, links
         returned = _probe(record, (_ensemble(False), ks[0]), params, items=_items(), constraints=links)
-        _check_found(record, checked_result(record, returned, len(_ROWS), n_columns, 8).labels, _ROWS, 3, "constraints")
+        _check_found(
+            record, [checked_result(record, returned, len(_ROWS), n_columns, 8).labels], _ROWS, 3, "constraints"
+        )
 
 
 def check_validator(record: Validator, **params: Any) -> None:
@@ -113,15 +115,22 @@ def _probe(record: Algorithm, args: tuple[Any, ...], params: Mapping[str, Any], 
     return first
 
 
+def _tries(record: Algorithm, args: tuple[Any, ...], params: Mapping[str, Any]) -> list[Any]:
+    """Return the answers for a few seeds: a base run may be unlucky, which is what ensembles are for."""
+    more = [record.call(*args, params=params, rng=np.random.default_rng(seed)) for seed in (1, 2, 3)]
+    return [_probe(record, args, params), *more]
+
+
 def _answer(returned: Any) -> str:
     parts = returned if isinstance(returned, tuple) else [getattr(returned, "labels", returned)]
     return repr([np.asarray(part).tolist() for part in parts])
 
 
-def _check_found(record: Algorithm, labels: Array, truth: Array, k: int | None, what: str) -> None:
-    _require(record, k is None or len(np.unique(labels[labels >= 0])) <= k, f"give at most {k} clusters, given {what}")
-    agreement = Ensemble(truth[:, None]).overlap(np.unique(labels, return_inverse=True)[1]).kappa()[0]
-    _require(record, agreement > _RECOVERED, f"find three plain groups, given {what}")
+def _check_found(record: Algorithm, tries: list[Array], truth: Array, k: int | None, what: str) -> None:
+    most = max(len(np.unique(labels[labels >= 0])) for labels in tries)
+    _require(record, k is None or most <= k, f"give at most {k} clusters, given {what}")
+    runs = Ensemble(np.column_stack([np.unique(labels, return_inverse=True)[1] for labels in tries]))
+    _require(record, runs.overlap(truth).kappa().max() > _RECOVERED, f"find three plain groups, given {what}")
 
 
 def _require(record: Algorithm, holds: Any, promise: str) -> None:

@@ -75,9 +75,9 @@ def consensus_cocluster(
     with _engine.serial_blas():
         items, source = _slots.read(adata, source)
         knowledge = _slots.Knowledge.of(adata, constraints, source, both_axes=True)
-        fitted = _engine.Transform.fit(transform, items.values)
+        fitted, source = replace(source, transform=transform).fitted(items.values)
         _engine.log.info("Co-clustering %s, with the transform %r.", source.use, fitted.name)
-        source, counts = replace(source, transform=fitted.name), fitted.name == "counts"
+        counts = fitted.name == "counts"
         items = items if counts else Items(fitted(items.values), missing=items.missing)
         runs, answers = _engine.cocluster_recipe(items, counts, n_clusters, generator, workers, knowledge.links)
     params = _engine.cocluster_combiner(counts).describe() | {"n_clusters": n_clusters, "rng": rng}

@@ -47,7 +47,7 @@ def recut(
     if record["axis"] == "var" and "partner" in record:
         raise InputError(f"{key!r} is one side of a co-clustering. Recut {record['partner']!r}, with (k, l).")
     params = record["params"]
-    given = params["method_params"]
+    given = params.get("method_params", {})
     if lost := [
         name for name, value in given.items() if isinstance(value, str) and value.startswith(_slots.PLACEHOLDER)
     ]:

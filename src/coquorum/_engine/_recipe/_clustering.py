@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coquorum.core import SOFT_PENALTY, Array, InputError, Items, Links, by_size
+from coquorum.core import SOFT_PENALTY, Array, InputError, Items, Links, by_size, one_hot
 from coquorum.plugin import Result
 
 from .._arguments import check_distinct, check_k
@@ -129,6 +129,8 @@ class Recipe:
             for k, cut in result.cuts.items()
             if abs(k - labels.max() - 1) <= CUTS_AROUND
         }
+        if self.links is not None and not poll.is_complete:
+            cuts = {k: _meeting(self.links, cut) for k, cut in cuts.items()}
         cuts |= {int(labels.max()) + 1: labels} if labels.any() else {}
         return replace(Partition.scored(labels, poll.backing(labels), outlier, poll.around.coordinates), cuts=cuts)
 
@@ -159,6 +161,14 @@ class Recipe:
         confidence = np.where(answer.partition.outlier, answer.partition.confidence, ones)
         whole = replace(answer.partition, labels=np.zeros_like(labels), membership=ones[:, None], confidence=confidence)
         return replace(answer, partition=whole, reason=reason, p_value=p_value)
+
+
+def _meeting(links: Links, labels: Array) -> Array:
+    """Meet the hard pairs that the landmarks did not carry."""
+    rows = np.unique(links.pairs[links.hard])
+    if links.violated(labels)[links.hard].any():
+        labels[rows] = links.subset(rows).assign(one_hot(labels[rows], labels.max() + 1).toarray(), penalty=0)
+    return labels
 
 
 def _details(everything: Coordinates, poll: Poll) -> dict[str, object]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtri
 
-from coquorum.core import Array, Items, kmeans, principal_axes, unit_rows
+from coquorum.core import Array, Items, dense, kmeans, principal_axes, unit_rows
 
 from .._parallel import Workers
 from .._space import inner_products
@@ -12,38 +12,44 @@ _KS = (2, 3, 4, 6, 9)
 _MOST_ITEMS, _MOST_DIMENSIONS = 400, 10
 _LEAST_COPIES, _MOST_COPIES = 124, 10_000
 _BATCH = 16
-# The quick check asks for this many standard deviations, among this many copies.
-_PLAIN, _FEW_COPIES = 6, 24
+# The quick check asks for this many standard deviations, among this many copies of up to this many items.
+_PLAIN, _FEW_COPIES, _MORE_ITEMS = 4.5, 24, 1_200
 
 
 def null_p_value(items: Items, alpha: float, rng: np.random.Generator, workers: Workers) -> float:
     """Return the Monte Carlo p-value against one elliptical cloud, with enough copies to get below ``alpha``."""
-    costs = _compare(items, int(np.clip(2 / alpha, _LEAST_COPIES, _MOST_COPIES)), rng, workers)
+    costs = _compare(items, _MOST_ITEMS, int(np.clip(2 / alpha, _LEAST_COPIES, _MOST_COPIES)), rng, workers)
     statistic = ((costs - costs.mean(axis=0)) / (costs.std(axis=0) + 1e-12)).min(axis=1)
     return float(np.mean(statistic <= statistic[0]))
 
 
 def is_plainly_no_cloud(items: Items, rng: np.random.Generator, workers: Workers) -> bool:
     """Tell, from a few copies, whether the items lie far outside all that a single cloud gives."""
-    costs = _compare(items, _FEW_COPIES, rng, workers)
+    costs = _compare(items, _MORE_ITEMS, _FEW_COPIES, rng, workers)
     return bool((costs[0] < costs[1:].mean(axis=0) - _PLAIN * costs[1:].std(axis=0)).any())
 
 
-def _compare(items: Items, n_copies: int, rng: np.random.Generator, workers: Workers) -> Array:
+def _compare(items: Items, n_items: int, n_copies: int, rng: np.random.Generator, workers: Workers) -> Array:
     """Return the k-means costs, one per k, of the data and then of each copy."""
-    rows = np.sort(rng.permutation(len(items))[:_MOST_ITEMS])
+    rows = np.sort(rng.permutation(len(items))[:n_items])
     some = items.subset(rows) if items.metric == "precomputed" else Items(items.values[rows], items.metric)
-    if len(some) < 4 or not some.distances.any():
+    if len(some) < 4 or not some.twins.any() or not (x := _coordinates(some)).any():
         return np.zeros((2, 1))
-    scores = _tamed(_leading(_without_depth(some)))
+    scores = _tamed(_leading(_without_depth(x / abs(x).max(), some)))
     seeds = np.array_split(rng.integers(2**63, size=n_copies), -(-n_copies // _BATCH))
     return np.vstack([_costs(scores, rng), *workers.local.map(_costs_of_copies, scores, seeds, "Testing")])
 
 
-def _without_depth(items: Items) -> Array:
-    """Return coordinates, less what the number of detected genes explains: uneven depth bends a single cloud."""
+def _coordinates(items: Items) -> Array:
+    if items.metric == "euclidean" and items.shape[1] < len(items):
+        x = dense(items.values).astype(np.float64)
+        return x - x.mean(axis=0)
     variances, vectors = np.linalg.eigh(inner_products(items, np.float64))
-    x = (vectors * np.sqrt(variances.clip(0) / variances[-1]))[:, variances > 1e-10 * variances[-1]]
+    return (vectors * np.sqrt(variances.clip(0)))[:, variances > 1e-10 * variances[-1]]
+
+
+def _without_depth(x: Array, items: Items) -> Array:
+    """Remove from ``x`` what the number of detected genes explains: uneven depth bends a single cloud."""
     detected = (items.values != 0).sum(axis=1)
     if len(x) < 20 or items.shape[1] < 50 or detected.std() <= 0.02 * detected.mean():
         return x

@@ -17,6 +17,7 @@ from ._spreading import anchors_of, spread_runs, with_noise
 
 # Some runs never call an item noise, so that even the most isolated one has a nearest cluster.
 _MOST_NOISE = 0.85
+_TRUSTED = 0.8
 
 
 class Poll:
@@ -33,7 +34,7 @@ class Poll:
     ) -> None:
         self.landmarks, self.is_complete = landmarks, len(landmarks) == len(everything.points)
         points = everything.take(landmarks).scaled
-        differences = None if links is None else np.subtract(*(everything.take(end).scaled for end in links.must.T))
+        differences = None if links is None else _trusted_differences(everything, links)
         projection = whitening(points, _pilot_scatter(points, k, rng, workers), differences)
         #: The whitened landmarks.
         self.items = Items((points - points.mean(axis=0)) @ projection)
@@ -71,6 +72,13 @@ class Poll:
 
     def _ensemble(self, labels: Array) -> Ensemble:
         return Ensemble(labels, n_clusters=self._runs.ensemble.n_clusters)
+
+
+def _trusted_differences(everything: Coordinates, links: Links) -> Array:
+    """Return the differences within must-link pairs, but for the longest soft ones, among which the wrong ones are."""
+    differences = np.subtract(*(everything.take(end).scaled for end in links.must.T))
+    lengths = np.vecdot(differences, differences)
+    return differences[links.hard[links.together] | (lengths <= np.quantile(np.r_[lengths, 0], _TRUSTED))]
 
 
 def _pilot_scatter(points: Array, k: int | None, rng: np.random.Generator, workers: Workers) -> Array:

@@ -22,15 +22,23 @@ _DECISIVE = 1e-12
 def merge_slices(points: Array, labels: Array, links: Links | None, is_cloud: Callable[[Array], bool]) -> Array:
     """Merge clusters with no gap between them.
 
-    A continuum, such as a trajectory, has no gaps either. So three or more stay apart unless ``is_cloud`` holds for
-    the mask of their items.
+    A continuum, such as a trajectory, has no gaps either. So they stay apart unless ``is_cloud`` holds for the mask
+    of their items.
     """
     labels = by_size(labels)
     merged = _merge(points, labels, _NO_GAP, links, fewest=2)
     for rows in [merged == cluster for cluster in range(merged.max() + 1)]:
-        if links is None and len(np.unique(labels[rows])) > 2 and not is_cloud(rows):
+        if np.ptp(labels[rows]) and not _vouched(links, labels, rows) and not is_cloud(rows):
             merged[rows] = labels[rows] + merged.max() + 1
     return by_size(merged)
+
+
+def _vouched(links: Links | None, labels: Array, rows: Array) -> bool:
+    """Tell whether must-links tie all of the clusters among ``rows`` together."""
+    if links is None:
+        return False
+    clusters = np.unique(labels[rows])
+    return all(any(_verdict(links, labels, *sorted((a, b))) > 0 for b in clusters if b != a) for a in clusters)
 
 
 def split_at_gaps(points: Array, labels: Array, finer: Array, links: Links | None) -> Array:
@@ -125,13 +133,21 @@ def _project(points: Array, labels: Array, first: int, second: int) -> tuple[Arr
     return along(sides[0], inside_a, -1), along(sides[1], inside_b, 1)
 
 
+def _verdict(links: Links, labels: Array, first: int, second: int) -> int:
+    """Return 1 if the constraints join two clusters, -1 if they part them, and 0 if they are too few to say."""
+    ends = np.sort(labels[links.pairs], axis=1)
+    across = (ends == (first, second)).all(axis=1)
+    vote = 2 * links.together[across].sum() - across.sum()
+    inside = [links.together[(ends == cluster).all(axis=1)].sum() for cluster in (first, second)]
+    if vote >= max(2, np.sqrt(inside[0] * inside[1]) / 2):
+        return 1
+    return -1 if vote <= -2 or (vote < 0 and links.hard[across].all()) else 0
+
+
 def _separation(points: Array, labels: Array, first: int, second: int, links: Links | None) -> float:
     """Return how many standard deviations two clusters are apart, unless constraints between them decide."""
-    if links is not None:
-        across = (np.sort(labels[links.pairs], axis=1) == (first, second)).all(axis=1)
-        vote = 2 * links.together[across].sum() - across.sum()
-        if abs(vote) >= 2 or (vote < 0 and links.hard[across].all()):
-            return 0.0 if vote > 0 else np.inf
+    if links is not None and (verdict := _verdict(links, labels, first, second)):
+        return 0.0 if verdict > 0 else np.inf
     a, b = _project(points, labels, first, second)
     n = len(a) + len(b)
     # A few items can look tight by chance, so their spread is pulled towards that of the other side.
