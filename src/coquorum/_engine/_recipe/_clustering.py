@@ -109,7 +109,9 @@ class Recipe:
             return not is_plainly_no_cloud(Items(plain[rows]), self.rng, self.workers)
 
         labels = merge_slices(points, result.labels, links, is_cloud)
-        labels = split_at_gaps(points, labels, result.cuts[max(result.cuts)], links)
+        parts = split_at_gaps(points, labels, result.cuts[max(result.cuts)], links)
+        if parts.max() > labels.max():  # a part that was split off may be a slice of another cluster
+            labels = merge_slices(points, parts, links, is_cloud)
         if np.array_equal(labels, by_size(result.labels)):
             return result
         change = f"merging where there is no gap and splitting at wide ones leaves {labels.max() + 1}"
