@@ -1,8 +1,11 @@
 """One command from start to end: read, prepare, cluster, write, sum up."""
 
 import warnings
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import click
+import numba
 from anndata import AnnData
 
 import coquorum as cq
@@ -36,7 +39,8 @@ def _read(job: Job) -> AnnData:
         return cq.io.read(
             job.file, samples=job.samples, annotation=job.annotation, decimal=job.decimal, sheet=job.sheet
         )
-    with warnings.catch_warnings():
+    # scanpy cannot be imported where numba has no folder for its cache, as in a read-only container.
+    with warnings.catch_warnings(), TemporaryDirectory() as cache, patch.object(numba.config, "CACHE_DIR", cache):
         warnings.simplefilter("ignore")  # scanpy's own deprecations, and the age of its file
         import scanpy
 
