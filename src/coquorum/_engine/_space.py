@@ -82,7 +82,9 @@ class Space:
             # With many more items than genes, the components need no help to find the telling ones.
             scarcity = len(features) / (len(features) + n)
             profiles = _Profiles(x, origin, (ranks + _RANK_OFFSET) ** (-scarcity / 2), level_kept)
-        loadings = profiles.loadings(truncated_svd(profiles.evened(), N_COMPONENTS, rng)[2])
+        # Many items can reveal a faint pattern, such as a rare population, which takes more iterations to single out.
+        n_iter = 8 if n > 4 * len(features) else 4
+        loadings = profiles.loadings(truncated_svd(profiles.evened(), N_COMPONENTS, rng, n_iter=n_iter)[2])
         typical = profiles.typical_length if genes else None
         return cls(metric, origin, features, profiles.weights, loadings, level_kept, typical, filled)
 
