@@ -104,9 +104,14 @@ def leiden(make, n_threads):
     import scanpy as sc
     from pynndescent import PyNNDescentTransformer
 
+    class AsMatrix(PyNNDescentTransformer):
+        """pynndescent 0.8 returns a sparse array, on which scanpy 1.11 fails."""
+
+        def fit_transform(self, x, y=None):
+            return sparse.csr_matrix(super().fit_transform(x))
+
     def run(adata):
-        # scanpy 1.11 cannot build this transformer itself under pynndescent 0.8.
-        sc.pp.neighbors(adata, use_rep="X_pca", transformer=PyNNDescentTransformer(n_neighbors=15, n_jobs=n_threads))
+        sc.pp.neighbors(adata, use_rep="X_pca", transformer=AsMatrix(n_neighbors=15, n_jobs=n_threads))
         sc.tl.leiden(adata, flavor="igraph", n_iterations=2)
 
     adata = make()
