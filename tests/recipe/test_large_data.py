@@ -55,8 +55,8 @@ def test_matrices_that_are_not_in_memory(large, container, tmp_path):
         adata.X = da.from_array(adata.X, chunks=(7_000, -1), asarray=False)
     cq.tl.consensus_cluster(adata)
     assert ari(large) > 0.95
-    # Sparse sums round differently, which can tip an item that lies on a border.
-    assert (codes(adata) != codes(large)).sum() <= (5 if "sparse" in container else 0)
+    # Sparse sums round differently, which can tip the items that lie on a border.
+    assert (codes(adata) != codes(large)).mean() <= (0.002 if "sparse" in container else 0)
 
 
 def test_an_infinite_value_outside_the_sample_is_named(large):

@@ -130,7 +130,7 @@ def test_replaced_runs_are_never_taken_for_the_old_ones(blobs):
 def test_tables_follow_subsetting_and_renaming(blobs):
     cq.tl.consensus_cluster(blobs)
     part = blobs[40:].copy()
-    part.rename_categories("consensus", ["B", "C"])
+    part.obs["consensus"] = part.obs["consensus"].cat.rename_categories(["B", "C"])
     assert cq.get.clusters(part)["size"].to_dict() == {"B": 30, "C": 20}
     assert (cq.get.membership(part).idxmax(axis=1) == part.obs["consensus"].astype(str)).all()
     cq.tl.recut(part, 2)
