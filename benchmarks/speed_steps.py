@@ -80,6 +80,12 @@ def monti(data, method, metric, n_threads):
     return Trial(run, lambda _: ari(adata, adata.obsm["consensus_cuts"]["5"]))
 
 
+def ensemble(method, n_threads):
+    adata = cells()
+    ks = None if method == "leiden" else [8, 12]
+    return Trial(partial(cq.tl.ensemble, adata, method, ks, n_runs=16, item_fraction=0.5, n_jobs=n_threads))
+
+
 def monti_by_hand(n_threads):
     """Do what a careful user of NumPy would: a tree per resample, then a matrix and a tree per k."""
     import fastcluster
@@ -221,6 +227,7 @@ ROWS = [
         for method in CONSENSUS_FUNCTIONS
     ),
     *(Row(f"kmeans_{metric}", in_python(kmeans, metric), {"Bio.Cluster": bio_kmeans(metric)}) for metric in DISTANCES),
+    *(Row(f"ensemble_{method}", in_python(ensemble, method)) for method in ("kmeans", "leiden")),
     Row("kendall", in_python(kendall), {"Bio.Cluster": in_python(bio_kendall)}),
     Row("silhouette", in_python(silhouette), {"scikit-learn": in_python(sklearn_silhouette)}),
     *(

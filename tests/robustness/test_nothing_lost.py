@@ -3,6 +3,7 @@ import copy
 import logging
 import pickle
 import random
+import signal
 import threading
 import time
 import warnings
@@ -52,6 +53,15 @@ def test_a_method_that_mostly_fails_raises_and_leaves_the_old_result(blobs):
     assert contents(blobs) == before
 
 
+@pytest.fixture
+def keyboard():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("keyboard")
 def test_ctrl_c_stops_the_threads_and_changes_nothing(blobs):
     started, before = [], contents(blobs)
 
