@@ -223,7 +223,7 @@ def test_bad_parameters(board, params, message):
     [
         ({"n_clusters": (2, 81)}, "81 clusters of 80 columns"),
         ({"n_clusters": (2, 3, 4)}, r"k or \(k, l\)"),
-        ({"use": "obsm.X_pca"}, "Pass 'X' or a layer"),
+        ({"use": "obsm.X_pca"}, "Use X or a layer"),
         ({"transform": "count"}, "Did you mean 'counts'"),
     ],
 )

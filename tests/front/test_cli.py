@@ -119,7 +119,7 @@ def test_the_report_compares_the_columns_that_are_named(blobs):
 def test_a_single_cloud_is_explained_with_options():
     cq.datasets.blobs(40, 5, 1).write_h5ad("cloud.h5ad")
     result = run("cluster cloud.h5ad -o out --threads 1")
-    assert result.stderr.endswith("To force a split, give -k.\n")
+    assert "To force a split, give -k.\n" in result.stdout
     assert "a single cluster" in result.stdout
     assert "p-value of at most" not in result.stdout
 

@@ -119,7 +119,7 @@ def test_strays_are_flagged_and_doublets_doubted():
 
 def test_no_clusters_is_an_answer(caplog):
     adata = clouds([200], 20)
-    with caplog.at_level(logging.WARNING, "coquorum"):
+    with caplog.at_level(logging.INFO, "coquorum"):
         cq.tl.consensus_cluster(adata)
     assert adata.uns["consensus"]["n_clusters"] == 1
     assert adata.uns["consensus"]["p_value"] > 0.05

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coquorum.core import Array, InputError, Items, cut_tree, linkage_tree, non_negative
+from coquorum.core import Array, InputError, Items, argument, cut_tree, linkage_tree, non_negative
 from coquorum.plugin import FEATURES, Clusterer
 
 
@@ -14,7 +14,7 @@ def fit(items: Items, n_clusters: list[int] | None, *, linkage: str = "average",
     The tree is cut by merge order into ``n_clusters``, or else before the first merge above ``height``.
     """
     if (n_clusters is None) == (height is None):
-        raise InputError("'hierarchical' needs either `n_clusters` or `height`.")
+        raise InputError(f"'hierarchical' needs either {argument('n_clusters')} or `height`.")
     height = None if height is None else non_negative("height", height)
     # Without resampling, every repetition sees the same items.
     tree = items.cached(("tree", linkage), lambda: linkage_tree(items, linkage))

@@ -7,7 +7,7 @@ import click
 
 from . import _demo, _options
 from ._job import Job
-from ._messages import PlainGroup
+from ._messages import PlainGroup, library_messages
 
 _AXES = {"samples": "obs", "cells": "obs", "obs": "obs", "genes": "var", "var": "var"}
 
@@ -101,7 +101,8 @@ def plugins() -> None:
     """List the installed methods, consensus functions and validators."""
     from coquorum.plugin import available
 
-    table = available()
+    with library_messages():
+        table = available()
     name_width, provider_width = (table[column].str.len().max() for column in ("name", "provider"))
     for kind, rows in table.groupby("kind"):
         click.secho(f"{kind.capitalize()}s", bold=True)
@@ -112,4 +113,5 @@ def plugins() -> None:
 def _run(**options: Any) -> None:
     from ._run import run
 
-    run(Job(**options))
+    with library_messages():
+        run(Job(**options))

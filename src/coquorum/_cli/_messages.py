@@ -10,21 +10,11 @@ import click
 
 # The library's messages name its arguments; here, the user has options.
 _OPTIONS = {
-    "`n_clusters`": "-k",
-    "`use`": "--use",
-    "`key_added`": "--key",
-    "`feature_fraction`": "--feature-fraction",
-    "`mask`": "--top-genes",
-    "`consensus_cluster` finds it for you": "Without --method, it is found for you",
-    "the number of clusters or alpha=None, or call tl.recut": "-k",
-    "key_added=": "--key ",
-    "use=": "--use ",
-    "metric=": "--metric ",
-    "transform=": "--transform ",
-    " decimal to ": " --decimal to ",
-    "Set sheet to": "Set --sheet to",
-    "soft=True": "--soft",
-    "with force": "with --force",
+    "n_clusters": "-k",
+    "key_added": "--key",
+    "mask": "--top-genes",
+    "feature_fraction": "--feature-fraction",
+    **{name: f"--{name}" for name in ("use", "metric", "transform", "samples", "decimal", "sheet", "soft", "force")},
 }
 
 
@@ -38,7 +28,7 @@ class PlainGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command."""
-        with _one_line_errors(), _one_line_warnings():
+        with _one_line_errors():
             return super().invoke(ctx)
 
 
@@ -48,20 +38,23 @@ class _Failure(click.ClickException):
         self.exit_code = exit_code  # type: ignore[misc]
 
 
-class _Warner(logging.Handler):
-    """Print each warning once, though the data is read several times."""
+class _Printer(logging.Handler):
+    """Print each line of the log and each warning once, though the data is read several times."""
 
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__()
         self._shown: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.show(record.getMessage())
+        self._print(record.getMessage(), err=False)
 
-    def show(self, message: object, *_: Any, **__: Any) -> None:
-        if (line := _one_line(str(message))) not in self._shown:
+    def warn(self, message: object, *_: Any, **__: Any) -> None:
+        self._print(f"Warning: {message}", err=True)
+
+    def _print(self, message: str, err: bool) -> None:
+        if (line := _one_line(message)) not in self._shown:
             self._shown.add(line)
-            click.echo(f"Warning: {line}", err=True)
+            click.echo(line, err=err)
 
 
 @contextmanager
@@ -86,20 +79,21 @@ def _one_line_errors() -> Iterator[None]:
 
 
 @contextmanager
-def _one_line_warnings() -> Iterator[None]:
-    warner, log = _Warner(), logging.getLogger("coquorum")
-    with warnings.catch_warnings():
-        warnings.showwarning = warner.show
+def library_messages() -> Iterator[None]:
+    """Print the library's log and warnings, with options named in place of arguments."""
+    from coquorum.core import arguments_as, log
+
+    printer = _Printer()
+    with warnings.catch_warnings(), arguments_as(_OPTIONS):
+        warnings.showwarning = printer.warn
         # Reading has named the repeats already, and anndata would warn again at each copy.
         warnings.filterwarnings("ignore", ".*names are not unique")
-        log.addHandler(warner)
+        log.addHandler(printer)
         try:
             yield
         finally:
-            log.removeHandler(warner)
+            log.removeHandler(printer)
 
 
 def _one_line(message: str) -> str:
-    for argument, option in _OPTIONS.items():
-        message = message.replace(argument, option)
     return " ".join(message.split())

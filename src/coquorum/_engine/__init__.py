@@ -8,7 +8,6 @@ from ._consensus import Answer, Combiner
 from ._containers import in_memory, take, within
 from ._gaps import fill, observed_means, refuse_infinite, without_gaps
 from ._grid import grid
-from ._log import log
 from ._markers import Markers, find_markers
 from ._parallel import Workers, serial_blas
 from ._partition import Data, Partition
@@ -60,7 +59,6 @@ __all__ = [
     "grid",
     "in_memory",
     "label_dtype",
-    "log",
     "looks_logged",
     "observed_means",
     "paired",

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from coquorum.core import Array, InputError, Matrix, some
+from coquorum.core import Array, InputError, Matrix, log, some
 
-from ._log import log
 from ._values import all_finite, entries, where, with_entries
 
 # Squares of larger values overflow the 32-bit floats that most algorithms work in.

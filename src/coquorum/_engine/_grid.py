@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coquorum.core import InputError, MetricLike, positive
+from coquorum.core import InputError, MetricLike, argument, positive
 from coquorum.plugin import BaseAlgorithm, CoClusterer, find, from_estimator
 
 from ._arguments import K, check_parameters, per_axis
@@ -33,7 +33,9 @@ def grid(methods: Any, shared: Mapping[str, Any]) -> list[Point]:
         raise InputError("An ensemble holds either clusterers or co-clusterers, not both.")
     check_parameters(shared, algorithms, ["n_clusters", "metric"])
     if shared["n_clusters"] is not None and all(algorithm.k == "unused" for algorithm in algorithms):
-        raise InputError(f"{algorithms[0].name!r} finds the number of clusters itself, and takes no `n_clusters`.")
+        raise InputError(
+            f"{algorithms[0].name!r} finds the number of clusters itself, and takes no {argument('n_clusters')}."
+        )
     return [point for algorithm, own in found for point in _points(algorithm, own, shared)]
 
 
@@ -75,7 +77,7 @@ def _span(name: str, value: Any) -> list[Any]:
 def _checked_k(algorithm: BaseAlgorithm, k: Any) -> K | None:
     if k is None:
         if algorithm.k == "required":
-            raise InputError(f"{algorithm.name!r} needs `n_clusters`. `consensus_cluster` finds it for you.")
+            raise InputError(f"{algorithm.name!r} needs {argument('n_clusters')}. The default recipe finds it for you.")
         return None
     if isinstance(algorithm, CoClusterer):
         rows, columns = per_axis(k)

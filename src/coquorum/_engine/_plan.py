@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from coquorum.core import Array, InputError, Items, MetricLike, dense, positive, some
+from coquorum.core import Array, InputError, Items, MetricLike, argument, dense, positive, some
 from coquorum.plugin import BaseAlgorithm, installed
 
 from ._arguments import K, check_distinct, check_k, draw_seed, per_axis
@@ -71,7 +71,9 @@ def draw_samples(
 ) -> list[Sample]:
     """Draw each repetition's items and features without replacement, or take the user's ``subsamples``."""
     if feature_fraction != 1 and items.metric == "precomputed":
-        raise InputError("Precomputed distances have no features to resample: leave `feature_fraction` at 1.")
+        raise InputError(
+            f"Precomputed distances have no features to resample: leave {argument('feature_fraction')} at 1."
+        )
     if subsamples is not None and item_fraction != 1:
         raise InputError("Pass either `subsamples` or `item_fraction`, not both.")
     if subsamples is None:
@@ -113,7 +115,7 @@ def _draw(name: str, fraction: float, n: int, rng: np.random.Generator) -> Array
 def _check_data(items: Items, point: Point) -> None:
     seen, algorithm = Items(items.values, point.metric), point.algorithm
     if (seen.metric == "precomputed") != (items.metric == "precomputed"):
-        raise InputError("metric='precomputed' cannot be mixed with other metrics in one ensemble.")
+        raise InputError("Precomputed distances cannot be mixed with other metrics in one ensemble.")
     if seen.geometry not in algorithm.geometries:
         if seen.geometry == "graph":
             raise InputError(f"A sparse precomputed matrix is a neighbour graph, which {algorithm.name!r} cannot use.")

@@ -1,6 +1,5 @@
 """Carry out planned tasks, and gather their labels into an ensemble."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from coquorum.core import NOISE, UNSEEN, Array, Ensemble, InputError, Items, Links
+from coquorum.core import NOISE, UNSEEN, Array, Ensemble, InputError, Items, Links, warn
 from coquorum.plugin import CoClusterer, PluginError, checked_labels
 
 from ._arguments import K, per_axis
@@ -105,7 +104,7 @@ def _report_failures(runs: list[_Run]) -> None:
         if 2 * len(errors) > n_tried:
             errors[0].add_note(f"{len(errors)} of the {n_tried} runs of {name!r} failed.")
             raise errors[0]
-        warnings.warn(f"Dropped {len(errors)} of {n_tried} runs of {name!r}: {errors[0]!r}", stacklevel=5)
+        warn(f"Dropped {len(errors)} of {n_tried} runs of {name!r}: {errors[0]!r}")
 
 
 def _assemble(runs: list[_Run], axis: int, n: int, columns: Ensemble | None = None) -> Ensemble:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from scipy import sparse
 
-from coquorum.core import Array, InputError, Matrix, dense, one_of
+from coquorum.core import Array, InputError, Matrix, argument, dense, one_of
 
 from ._values import column_moments, entries, with_entries
 
@@ -64,10 +64,12 @@ class Transform:
         if name == "none":
             return cls()
         if name == "counts" and x.min() < 0:
-            raise InputError("transform='counts' needs values of 0 or more, and the data has negative ones.")
+            raise InputError(
+                f"{argument('transform', name)} needs values of 0 or more, and the data has negative ones."
+            )
         levels = x.sum(axis=1, dtype=np.float64) if name == "counts" else entries(x)
         if not (levels := levels[levels > 0]).size:
-            raise InputError(f"transform={name!r} needs positive values, and the data has none.")
+            raise InputError(f"{argument('transform', name)} needs positive values, and the data has none.")
         if name == "counts":
             return cls(name, float(np.median(levels)))
         # Where a background was subtracted, the values next to zero are noise that a logarithm would blow up.

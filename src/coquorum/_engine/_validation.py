@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from coquorum.core import Array, InputError, Items, by_size
+from coquorum.core import Array, InputError, Items, argument, by_size, log
 from coquorum.plugin import Validator, checked_score
 
-from ._log import log
 from ._partition import Data
 
 #: Past this many items, validators that look at all pairs get a seeded sample of this size.
@@ -36,7 +35,7 @@ class Evidence:
         """Apply each validator, with its parameters."""
         sample = self
         if len(self.labels) > MAX_VALIDATED_PAIRWISE and (names := [v.name for v, _ in validators if v.pairwise]):
-            log.warning("Estimating %s on a sample of %s items.", ", ".join(names), f"{MAX_VALIDATED_PAIRWISE:,}")
+            log.info("Estimating %s on a sample of %s items.", ", ".join(names), f"{MAX_VALIDATED_PAIRWISE:,}")
             rows = np.random.default_rng(seed).choice(len(self.labels), MAX_VALIDATED_PAIRWISE, replace=False)
             sample = self._subset(np.sort(rows))
         return {v.name: (sample if v.pairwise else self)._apply(v, params, seed) for v, params in validators}
@@ -47,7 +46,9 @@ class Evidence:
     def _apply(self, validator: Validator, params: Mapping[str, Any], seed: int) -> float:
         items = self.data() if validator.wants("items") else None
         if items is not None and not self._suits(validator):
-            raise InputError(f"{validator.name!r} does not work on {items.geometry} distances. Pass the data as `use`.")
+            raise InputError(
+                f"{validator.name!r} does not work on {items.geometry} distances. Pass the data as {argument('use')}."
+            )
         rng = np.random.default_rng(seed)
         score = validator.call(self.labels, params=params, rng=rng, items=items, **self.fixtures)
         return checked_score(validator, score)

@@ -4,8 +4,8 @@ from typing import Any
 
 from anndata import AnnData
 
-from coquorum import _engine, _slots, get, tl
-from coquorum.core import InputError
+from coquorum import _slots, get, tl
+from coquorum.core import InputError, warn
 
 
 def ensure_markers(adata: AnnData, labels: _slots.Labels, **arguments: Any) -> bool:
@@ -19,7 +19,7 @@ def ensure_markers(adata: AnnData, labels: _slots.Labels, **arguments: Any) -> b
     try:
         tl.markers(adata, labels.key, **arguments)
     except InputError as error:  # a flaw in X need not cost a result that was made on an embedding
-        _engine.log.warning("There are no markers. %s", error)
+        warn(f"There are no markers. {error}")
         return False
     return True
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import pandas as pd
 from anndata import AnnData
 
-from coquorum.core import InputError, one_of, some, unknown
+from coquorum.core import InputError, argument, one_of, some, unknown
 
 Axis: TypeAlias = Literal["obs", "var"]
 #: A string such as ``"layers.counts"``, or an anndata accessor.
@@ -34,7 +34,7 @@ def locate(adata: AnnData, use: str) -> Any:
         return getattr(adata, holder)[key]
     others = [f"{holder}.{key}" for holder in _HOLDERS for key in getattr(adata, holder) if key is not None]
     if use == "X":
-        raise InputError(f"The data has no X. Pass `use`{', one of ' + some(others) if others else ''}.")
+        raise InputError(f"The data has no X. Pass {argument('use')}{', one of ' + some(others) if others else ''}.")
     raise unknown("matrix", use, ["X", *others])
 
 

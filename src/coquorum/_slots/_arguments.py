@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum.core import Array, InputError, MetricLike, find_metric, unknown
+from coquorum.core import Array, InputError, MetricLike, argument, find_metric, unknown
 
 from ._access import Use, check_adata, checked_axis, column, locate, spelled
 from ._source import Source
@@ -33,12 +33,16 @@ def choose_source(
     holder = source.use.partition(".")[0]
     locate(adata, source.use)
     if not source.is_expression and not holder.startswith(axis):
-        raise InputError(f"use={source.use!r} has no row for each {axis}, so it cannot serve axis={axis!r}.")
+        raise InputError(f"{argument('use', source.use)} has no row for each {axis}, so it cannot serve axis={axis!r}.")
     if holder in {"obsp", "varp"} and metric != "precomputed":
-        raise InputError(f"use={source.use!r} holds pairwise values: pass metric='precomputed' with it.")
+        raise InputError(
+            f"{argument('use', source.use)} holds pairwise values: pass {argument('metric', 'precomputed')} with it."
+        )
     if mask is not None:
         if not source.is_expression:
-            raise InputError(f"`mask` selects genes, and use={source.use!r} has none. Pass use='X' or a layer.")
+            raise InputError(
+                f"{argument('mask')} selects genes, and {source.use} has none. Pass {argument('use', 'X')} or a layer."
+            )
         source = source.narrowed("var", _gene_mask(adata, mask))
     return source if restrict_to is None else source.narrowed(axis, _restriction(adata, axis, restrict_to))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum.core import InputError
+from coquorum.core import InputError, argument
 
 from ._access import check_adata, frame
 from ._records import digest, keys, slots_of
@@ -27,13 +27,13 @@ class Key:
         if key_added is None:
             return cls(default.replace("/", "_") + ("_var" if axis == "var" else ""), chosen=False)
         if not isinstance(key_added, str) or not key_added or "/" in key_added:
-            raise InputError(f"`key_added` must be a name without '/', not {key_added!r}.")
+            raise InputError(f"{argument('key_added')} must be a name without '/', not {key_added!r}.")
         return cls(key_added, chosen=True)
 
     def check_not_among(self, inputs: Collection[str]) -> None:
         """Refuse to overwrite what the call reads."""
         if self.name in inputs:
-            raise InputError(f"{self.name!r} is an input of this call. Pass another `key_added`.")
+            raise InputError(f"{self.name!r} is an input of this call. Pass another {argument('key_added')}.")
 
     def check_free(self, adata: AnnData, axis: str, slots: Collection[str] = ()) -> None:
         """Refuse to overwrite, under a default key, what this package did not write."""
@@ -47,8 +47,8 @@ class Key:
             holder, _, name = slot.partition(".")
             if not self.chosen and slot not in ours and name in getattr(adata, holder):
                 raise InputError(
-                    f"{holder}[{name!r}] exists and was not written by coquorum. Pass another `key_added`, "
-                    f"or key_added={self.name!r} to replace it."
+                    f"{holder}[{name!r}] exists and was not written by coquorum. Pass another {argument('key_added')}, "
+                    f"or {argument('key_added', self.name)} to replace it."
                 )
 
 

@@ -1,6 +1,5 @@
 """The constraints of one call: resolved for its items, and accounted for in its result."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -9,8 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import axes_of, log
-from coquorum.core import Array, Constraints, InputError, Links, resolve, resolve_cross, some
+from coquorum._engine import axes_of
+from coquorum.core import Array, Constraints, InputError, Links, log, resolve, resolve_cross, some, warn
 
 from ._access import frame
 from ._entries import spread
@@ -83,9 +82,7 @@ def _unmet(links: Links, labels: Array, names: pd.Index) -> pd.DataFrame:
     table = pd.DataFrame({"a": names[a], "b": names[b], "link": kinds, "soft": ~links.hard[broken]})
     if len(hard := table[~table["soft"]]):
         pairs = some(f"{a} - {b}" for a, b in zip(hard["a"], hard["b"], strict=True))
-        warnings.warn(
-            f"Could not meet {len(hard):,} hard constraints with {labels.max() + 1} clusters: {pairs}.", stacklevel=5
-        )
+        warn(f"Could not meet {len(hard):,} hard constraints with {labels.max() + 1} clusters: {pairs}.")
     return table
 
 

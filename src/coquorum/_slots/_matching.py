@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from anndata import AnnData
 
-from coquorum._engine import column_moments, fill, in_memory, log, refuse_infinite, take, where, without_gaps
-from coquorum.core import Array, InputError, Matrix, dense, some
+from coquorum._engine import column_moments, fill, in_memory, refuse_infinite, take, where, without_gaps
+from coquorum.core import Array, InputError, Matrix, dense, log, some
 
 from ._access import locate
 from ._reading import selection

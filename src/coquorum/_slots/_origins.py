@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum._engine import Data
-from coquorum.core import InputError, Items, MetricLike
+from coquorum.core import InputError, Items, MetricLike, argument
 
 from ._access import Use, slot
 from ._arguments import choose_source
@@ -53,7 +53,7 @@ def expression_for(adata: AnnData, labels: Labels, use: Use = None) -> Source:
     elif use is None:
         whole = Source(labels.axis, transform="auto")
     else:
-        raise InputError(f"This needs genes, which use={source.use!r} lacks. Pass 'X' or a layer.")
+        raise InputError(f"This needs genes, which {argument('use', source.use)} lacks. Pass 'X' or a layer.")
     return whole.narrowed(labels.axis, labels.labelled)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from anndata import AnnData
 from scipy.linalg import issymmetric
 
-from coquorum._engine import Cleaning, Rows, Space, all_finite, entries, in_memory, log, sample_of, take, without_gaps
-from coquorum.core import Array, InputError, Items, Matrix, some
+from coquorum._engine import Cleaning, Rows, Space, all_finite, entries, in_memory, sample_of, take, without_gaps
+from coquorum.core import Array, InputError, Items, Matrix, argument, some, warn
 
 from ._access import frame, locate
 from ._source import Source
@@ -84,7 +84,7 @@ def _read_measured(adata: AnnData, source: Source) -> Input:
     items, source = read(adata, source)
     if items.missing is None or not (empty := np.diff(items.missing.indptr) == items.shape[1]).any():
         return Input(items, source)
-    log.warning("Set aside the items with nothing but missing values: %s.", some(source.names(adata)[empty]))
+    warn(f"Set aside the items with nothing but missing values: {some(source.names(adata)[empty])}.")
     return read(adata, source.without(source.axis, empty))
 
 
@@ -92,7 +92,7 @@ def _set_aside(adata: AnnData, source: Source, usable: Array) -> Source:
     """Drop from ``source`` the genes, among those that take part, that have no value at all."""
     if usable.all() or not source.is_expression:
         return source
-    log.warning("Set aside the genes with nothing but missing values: %s.", some(source.names(adata, "var")[~usable]))
+    warn(f"Set aside the genes with nothing but missing values: {some(source.names(adata, 'var')[~usable])}.")
     return source.without("var", ~usable)
 
 
@@ -108,7 +108,7 @@ def _distances(adata: AnnData, source: Source) -> Matrix:
     if not all_finite(x) or entries(x).min(initial=0) < -1e-6 * scale:
         raise InputError(f"Precomputed distances must be finite and 0 or more, and those in {source.use} are not.")
     if source.use.endswith("connectivities") or abs(x.diagonal()).max() > 1e-3 * scale:
-        raise InputError(f"{source.use} holds similarities, and metric='precomputed' needs distances.")
+        raise InputError(f"{source.use} holds similarities, and {argument('metric', 'precomputed')} needs distances.")
     if isinstance(x, np.ndarray) and not issymmetric(x, atol=1e-5 * scale):
         raise InputError(f"Precomputed distances must be symmetric, and those in {source.use} are not.")
     return x

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from coquorum.core import InputError, Matrix
+from coquorum.core import InputError, Matrix, argument
 
 from ._access import Axis, frame
 from ._key import Key
@@ -56,7 +56,9 @@ def write_matrix(adata: AnnData, use: str, key_added: str | None, x: Matrix) -> 
     """Store ``x`` as a new layer, or else in place of ``X`` or the layer that ``use`` names."""
     target = use if key_added is None else f"layers.{Key.of(key_added, use).name}"
     if target == "X" and adata.isbacked:
-        raise InputError("X lies in a file, which this call does not change. Pass `key_added` to write a layer.")
+        raise InputError(
+            f"X lies in a file, which this call does not change. Pass {argument('key_added')} to write a layer."
+        )
     if not isinstance(x, np.ndarray):
         x = x.copy()  # it may share its indices with its origin, which a change to it in place would then corrupt
     _detach(adata)

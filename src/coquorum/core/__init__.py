@@ -23,6 +23,7 @@ from ._kernel import kernel
 from ._kmeans import KMeans, kmeans
 from ._linalg import ShiftedRows, centered, principal_axes, truncated_svd
 from ._links import SOFT_PENALTY, Links
+from ._messages import CoquorumWarning, argument, arguments_as, log, warn
 from ._metrics import Geometry, MetricLike, find_metric, manhattan, whiten
 from ._names import positions
 from ._neighbors import NeighborIndex, nearest
@@ -40,6 +41,7 @@ __all__ = [
     "Array",
     "ClusterDistances",
     "Constraints",
+    "CoquorumWarning",
     "Ensemble",
     "Geometry",
     "InputError",
@@ -51,6 +53,8 @@ __all__ = [
     "NeighborIndex",
     "Overlap",
     "ShiftedRows",
+    "argument",
+    "arguments_as",
     "by_size",
     "centered",
     "check_pairwise",
@@ -64,6 +68,7 @@ __all__ = [
     "kernel",
     "kmeans",
     "linkage_tree",
+    "log",
     "manhattan",
     "nearest",
     "non_negative",
@@ -80,5 +85,6 @@ __all__ = [
     "truncated_svd",
     "unit_rows",
     "unknown",
+    "warn",
     "whiten",
 ]

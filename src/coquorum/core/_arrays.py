@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ._errors import InputError
+from ._messages import argument
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array
@@ -32,7 +33,7 @@ def dense(matrix: Matrix) -> Array:
     if matrix.shape[0] * matrix.shape[1] > MAX_DENSE:
         raise InputError(
             f"This step needs a dense matrix, and the sparse {matrix.shape[0]:,} x {matrix.shape[1]:,} one "
-            f"has more than {MAX_DENSE:,} entries. Pass a `mask`, or an embedding as `use`."
+            f"has more than {MAX_DENSE:,} entries. Pass {argument('mask')}, or an embedding as {argument('use')}."
         )
     return np.asarray(matrix.toarray())
 

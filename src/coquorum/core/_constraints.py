@@ -10,6 +10,7 @@ from ._arrays import Array
 from ._checks import one_of
 from ._errors import InputError, some
 from ._links import Links
+from ._messages import argument
 from ._names import positions
 
 
@@ -119,7 +120,7 @@ def _contradiction(chain: pd.Index) -> InputError:
         return InputError(f"A hard constraint says that {shown[0]} cannot link with itself.")
     return InputError(
         f"The hard constraints contradict each other: {shown[0]} cannot link with {shown[-1]}, but must-links "
-        f"join them: {' - '.join(shown)}. Remove one of these, or pass soft=True."
+        f"join them: {' - '.join(shown)}. Remove one of these, or pass {argument('soft', True)}."
     )
 
 

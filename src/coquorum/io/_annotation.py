@@ -1,17 +1,14 @@
 """Sample annotation from a second file: GenePattern's CLS, or a table."""
 
-import logging
 from pathlib import Path
 
 import pandas as pd
 
-from coquorum.core import InputError, some
+from coquorum.core import InputError, log, some, warn
 
 from ._columns import Column
 from ._files import read_lines, reading, suffix
 from ._tables import read_table
-
-logger = logging.getLogger(__name__)
 
 
 def read_annotation(path: Path, samples: list[str]) -> list[Column]:
@@ -35,7 +32,7 @@ def _align(table: pd.DataFrame, samples: list[str]) -> list[Column]:
     if table.index.has_duplicates:
         raise InputError(f"it has conflicting rows for {some(table.index[table.index.duplicated()].unique())}.")
     if absent := [sample for sample in samples if sample not in table.index]:
-        logger.warning("The annotation lacks %d of %d samples: %s.", len(absent), len(samples), some(absent))
+        warn(f"The annotation lacks {len(absent):,} of {len(samples):,} samples: {some(absent)}.")
     return [(heading, list(cells)) for heading, cells in table.reindex(samples, fill_value="").items()]
 
 
@@ -71,5 +68,5 @@ def _classes(lines: list[str]) -> list[str]:
     if not is_coded and (len(seen) != len(names) or set(seen) & set(names)):
         raise InputError(f"its labels {some(seen)} do not fit its classes {some(names)}.")
     if order != seen and len(seen) == len(names):
-        logger.warning("CLS label 0 is read as %r, as GenePattern does; GSEA would differ here.", names[0])
+        log.info("CLS label 0 is read as %r, as GenePattern does; GSEA would differ here.", names[0])
     return [names[order.index(label)] for label in labels]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from coquorum.core import InputError
+from coquorum.core import InputError, argument
 
 MISSING = ("", "NA", "NaN", "nan", "null", "NULL", "N/A", "n/a", "#N/A", "<NA>", "None", "na")
 _MISSING_ANY_CASE = frozenset(word.lower() for word in MISSING)
@@ -71,5 +71,7 @@ def guess_decimal(cells: Iterable[str], separator: str) -> str:
         return votes.most_common(1)[0][0]
     # A point is in doubt only beside semicolons, which spreadsheets write where the comma is decimal.
     if doubtful := [m[0] for m in marked if m[1] == "," or separator == ";"]:
-        raise InputError(f"{doubtful[0]!r} may hold a decimal or a thousands mark. Set decimal to '.' or ','.")
+        raise InputError(
+            f"{doubtful[0]!r} may hold a decimal or a thousands mark. Set {argument('decimal')} to '.' or ','."
+        )
     return "."

@@ -1,19 +1,16 @@
 """Separate the body of a table into names, annotation and numbers."""
 
-import logging
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from coquorum.core import Array, InputError, some
+from coquorum.core import Array, InputError, argument, some, warn
 
 from ._cells import guess_decimal, is_missing, looks_numeric, to_number
 from ._columns import Column
 from ._sheet import Sheet
-
-logger = logging.getLogger(__name__)
 
 # The decimal mark is judged from this many cells of each previewed row.
 _PREVIEW_COLUMNS = 200
@@ -92,7 +89,7 @@ def _in_use(numbers: dict[int, Array], header: list[str]) -> list[int]:
     if len(empty) == len(numbers):
         raise InputError("it has no column of numbers, with tabs, commas or semicolons between the cells.")
     if named := [header[i] for i in empty if header[i]]:
-        logger.warning("These columns hold nothing but missing values: %s.", some(named))
+        warn(f"These columns hold nothing but missing values: {some(named)}.")
     return sorted(numbers.keys() - {i for i in empty if not header[i]})
 
 
@@ -105,7 +102,7 @@ def _is_text(cells: list[str]) -> bool:
 
 def _stray(cell: str, place: str) -> InputError:
     if re.fullmatch(r"[+-]?[\d.,]*[.,]\d+", cell):
-        hint = "Use one decimal mark throughout, and set decimal to it."
+        hint = f"Use one decimal mark throughout, and set {argument('decimal')} to it."
     else:
         hint = "Correct it, or leave the cell empty if the value is missing."
     return InputError(f"{place}: {cell[:40]!r} is not a number. {hint}")

@@ -1,16 +1,13 @@
 """Tables that do not declare their layout: CSV, TSV and xlsx."""
 
-import logging
 import re
 from dataclasses import replace
 
-from coquorum.core import InputError, some
+from coquorum.core import InputError, log, some
 
 from ._cells import heads_names, is_missing, looks_numeric
 from ._matrix import Layout, Matrix, read_matrix
 from ._sheet import Sheet
-
-logger = logging.getLogger(__name__)
 
 # Annotation that may be numeric or empty, and would then pass for a sample.
 _NOTE = re.compile(r"entrez.*|(gene.?)?(id|name|symbol)|description|gweight|gorder", re.IGNORECASE)
@@ -28,7 +25,7 @@ def read_plain(header: list[str], body: Sheet, decimal: str | None) -> Matrix:
             "Add a header, or if that row is the header, leave its first cell empty."
         )
     if matrix.row_notes:
-        logger.info("Columns read as annotation: %s.", some(heading for heading, _ in matrix.row_notes))
+        log.info("Columns read as annotation: %s.", some(heading for heading, _ in matrix.row_notes))
     return _without_total(matrix)
 
 
@@ -60,6 +57,6 @@ def _without_total(matrix: Matrix) -> Matrix:
     *names, last = matrix.row_names
     if not names or not re.fullmatch(r"(grand )?(total|sum)s?:?", last, re.IGNORECASE):
         return matrix
-    logger.warning("The last row, %r, is left out.", last)
+    log.info("The last row, %r, is left out.", last)
     notes = [(heading, cells[:-1]) for heading, cells in matrix.row_notes]
     return replace(matrix, values=matrix.values[:-1], row_names=names, row_notes=notes)

@@ -1,6 +1,5 @@
 """One entry point for every format."""
 
-import logging
 import re
 import warnings
 from os import PathLike
@@ -11,7 +10,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
-from coquorum.core import InputError, some, unknown
+from coquorum.core import InputError, log, some, unknown, warn
 
 from ._annotation import read_annotation
 from ._cluster3 import is_cluster3, read_cluster3
@@ -25,8 +24,6 @@ from ._matrix import Matrix
 from ._plain import read_plain
 from ._sheet import Sheet
 from ._stores import is_store, read_store
-
-logger = logging.getLogger(__name__)
 
 # What Excel makes of SEPT2, MARCH1, DEC1 or OCT4.
 _DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)(-\d+)?|(Mar|Sep|Oct|Dec)-\d\d|\d{4}-\d\d-\d\d")
@@ -123,6 +120,6 @@ def _to_anndata(matrix: Matrix, samples: str) -> ad.AnnData:
 def _log_names(samples: pd.Index, genes: pd.Index) -> None:
     for what, names in [("sample", samples), ("gene", genes)]:
         if names.has_duplicates:
-            logger.warning("Some %s names are repeated: %s.", what, some(names[names.duplicated()].unique()))
+            log.info("Some %s names are repeated: %s.", what, some(names[names.duplicated()].unique()))
     if dates := [gene for gene in genes.tolist() if _DATE.fullmatch(str(gene))]:
-        logger.warning("A spreadsheet seems to have turned gene names into dates: %s.", some(dates))
+        warn(f"A spreadsheet seems to have turned gene names into dates: {some(dates)}.")

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from coquorum.core import InputError, some
+from coquorum.core import InputError, argument, some
 
 
 @contextmanager
@@ -67,7 +67,9 @@ def _refuse_existing(folder: Path, names: set[str], *, force: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"Cannot write to {folder}: it is a file, not a folder.")
     if not force and (found := sorted(name for name in names if os.path.lexists(folder / name))):
-        raise InputError(f"{folder} already holds {some(found)}. Write elsewhere, or overwrite with force.")
+        raise InputError(
+            f"{folder} already holds {some(found)}. Write elsewhere, or overwrite with {argument('force', True)}."
+        )
 
 
 @contextmanager

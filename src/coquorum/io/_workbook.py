@@ -1,16 +1,13 @@
 """The cells of an xlsx worksheet, as text."""
 
-import logging
 import warnings
 from datetime import datetime
 from pathlib import Path
 
-from coquorum.core import unknown
+from coquorum.core import argument, log, unknown
 
 from ._cells import reach
 from ._files import open_bytes, parsing
-
-logger = logging.getLogger(__name__)
 
 
 def worksheet_cells(path: Path, name: str | None) -> list[list[str]]:
@@ -28,7 +25,9 @@ def worksheet_cells(path: Path, name: str | None) -> list[list[str]]:
             if sum(reach(row) > 1 for row in rows) > 1:  # Otherwise it is a cover or a page of notes.
                 break
     if name is None and len(shown) > 1:
-        logger.warning("Reading the sheet %r, one of %d. Set sheet to choose another.", sheet.title, len(shown))
+        log.info(
+            "Reading the sheet %r, one of %d. Set %s to choose another.", sheet.title, len(shown), argument("sheet")
+        )
     return rows
 
 

@@ -1,6 +1,5 @@
 """Find the installed plugins, and look their algorithms up by name."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import pandas as pd
 import pluggy
 
-from coquorum.core import InputError, some, unknown
+from coquorum.core import InputError, some, unknown, warn
 
 from . import _hooks
 from ._records import Algorithm, BaseAlgorithm, ConsensusFunction, Validator
@@ -84,7 +83,7 @@ def _installed() -> list[_Provided]:
         try:
             found += _collect(entry.load(), provider)
         except Exception as error:
-            warnings.warn(f"Skipped the plugin {entry.name!r} of {provider}: {error!r}", stacklevel=2)
+            warn(f"Skipped the plugin {entry.name!r} of {provider}: {error!r}")
     return found
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _engine, _slots
-from coquorum.core import dense
+from coquorum.core import dense, log
 
 from ._statistics import expression, middle
 
@@ -41,7 +41,7 @@ def impute(
     x, name = expression(adata, use)
     missing = _engine.where(x, np.isnan)
     _slots.write_matrix(adata, name, key_added, _engine.fill(x, middle(x, method), missing))
-    _engine.log.info("Filled %s missing values with the %s of their gene.", f"{missing.nnz:,}", method)
+    log.info("Filled %s missing values with the %s of their gene.", f"{missing.nnz:,}", method)
 
 
 def center(

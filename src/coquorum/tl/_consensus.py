@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from coquorum import _engine, _slots
 from coquorum._tool import tool
+from coquorum.core import log
 from coquorum.plugin import ConsensusFunction, find
 
 
@@ -122,6 +123,4 @@ def store_consensus(
     knowledge.record(adata, stored.source, entries, [answer.partition.labels for answer in answers])
     _slots.write(adata, key, [*entries, *own], keep=[name for name, _ in stored.references])
     for entry in entries:
-        _engine.log.info(
-            "%s[%r]: %d clusters. %s", entry.axis, entry.key, entry.record["n_clusters"], entry.record["reason"]
-        )
+        log.info("%s[%r]: %d clusters. %s", entry.axis, entry.key, entry.record["n_clusters"], entry.record["reason"])

@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from coquorum import _engine, _slots
 from coquorum._tool import tool
-from coquorum.core import MetricLike, fraction
+from coquorum.core import MetricLike, fraction, log
 
 from ._consensus import store_consensus
 
@@ -79,7 +79,7 @@ def consensus_cluster(
     ks, workers = _engine.candidates(n_clusters), _engine.Workers(n_jobs, executor)
     with _engine.serial_blas():
         rows, source = _slots.read_rows(adata, source)
-        _engine.log.info("Clustering %s, with the transform %r.", source.use, source.transform)
+        log.info("Clustering %s, with the transform %r.", source.use, source.transform)
         knowledge = _slots.Knowledge.of(adata, constraints, source)
         recipe = _engine.Recipe(ks, alpha, _engine.generator(rng), workers, knowledge.links)
         runs, answer, combiner = recipe(rows, source.has_genes)

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from coquorum import _engine, _slots
 from coquorum._tool import tool
-from coquorum.core import InputError, Items
+from coquorum.core import InputError, Items, log
 
 from ._consensus import store_consensus
 
@@ -68,7 +68,7 @@ def consensus_cocluster(
     """
     source = _slots.choose_source(adata, "obs", use, "euclidean", mask, restrict_to)
     if not source.is_expression:
-        raise InputError(f"Co-clustering labels the genes too, and use={source.use!r} has none. Pass 'X' or a layer.")
+        raise InputError(f"Co-clustering labels the genes too, and {source.use} has none. Use X or a layer.")
     key = _slots.Key.of(key_added, "cocluster")
     key.check_free(adata, "obs")
     generator, workers = _engine.generator(rng), _engine.Workers(n_jobs, executor)
@@ -76,7 +76,7 @@ def consensus_cocluster(
         items, source = _slots.read(adata, source)
         knowledge = _slots.Knowledge.of(adata, constraints, source, both_axes=True)
         fitted, source = replace(source, transform=transform).fitted(items.values)
-        _engine.log.info("Co-clustering %s, with the transform %r.", source.use, fitted.name)
+        log.info("Co-clustering %s, with the transform %r.", source.use, fitted.name)
         counts = fitted.name == "counts"
         items = items if counts else Items(fitted(items.values), missing=items.missing)
         runs, answers = _engine.cocluster_recipe(items, counts, n_clusters, generator, workers, knowledge.links)

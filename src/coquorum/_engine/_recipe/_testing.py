@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import bdtr
 
-from coquorum.core import Array, Items
+from coquorum.core import Array, Items, argument, log
 
 from .._consensus import Answer
-from .._log import log
 from .._parallel import Workers
 from ._cloud import cloud_p_value
 from ._separation import ENOUGH_ITEMS, close_pairs, project
@@ -35,7 +34,7 @@ def tested(
 
 def _as_one_cluster(answer: Answer) -> Answer:
     reason = f"The data cannot be told from a single cloud (p = {answer.p_value:.2f}), so it is one cluster."
-    log.warning("%s To force a split, give the number of clusters or alpha=None, or call tl.recut.", reason)
+    log.info("%s To force a split, give %s.", reason, argument("n_clusters"))
     split = answer.partition
     ones = np.ones(len(split.labels), np.float32)
     confidence = np.where(split.outlier, split.confidence, ones)

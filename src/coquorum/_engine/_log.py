@@ -1,5 +1,0 @@
-"""The package's logger."""
-
-import logging
-
-log = logging.getLogger("coquorum")
