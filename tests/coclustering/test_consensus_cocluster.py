@@ -120,7 +120,8 @@ def test_blocks_follow_renaming_and_subsetting(board):
 def test_missing_values_are_left_out_and_reconstructed(board):
     truth, hidden = board.X.copy(), np.random.default_rng(1).random(board.shape) < 0.4
     board.X[hidden] = board.X[:, 0] = np.nan
-    cq.tl.consensus_cocluster(board, (4, 3))
+    with pytest.warns(cq.CoquorumWarning, match="Set aside the genes"):
+        cq.tl.consensus_cocluster(board, (4, 3))
     assert pd.isna(board.var["cocluster_var"].iloc[0])
     assert min(scores(board[:, 1:])) > 0.95
     by_model, by_mean = cq.get.reconstruction(board).to_numpy(), np.nanmean(board.X[:, 1:], axis=0)
@@ -128,8 +129,9 @@ def test_missing_values_are_left_out_and_reconstructed(board):
     assert errors[0] < 0.85 * errors[1]
 
 
-def test_a_row_without_values_is_placed_by_its_prior(board):
+def test_a_row_with_hardly_a_value_is_placed_by_its_prior(board):
     board.X[0] = np.nan
+    board.X[0, 0] = np.nanmean(board.X[:, 0])
     cq.tl.ensemble(board, "bcc", (4, 3), n_runs=2)
     for label in "03":
         partners = np.flatnonzero(board.obs["label"] == label)[1:9]

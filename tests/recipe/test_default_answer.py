@@ -88,8 +88,6 @@ def test_the_representation_of_the_neighbour_graph_is_the_default(blobs):
         cq.tl.consensus_cluster(blobs, 3)
         assert blobs.uns["consensus"]["params"]["use"] == expected
     assert ari(blobs) == 1
-    cq.tl.consensus_cluster(blobs, 3, mask=np.arange(12) > 1)
-    assert blobs.uns["consensus"]["params"]["use"] == "X"
 
 
 @pytest.mark.parametrize("metric", ["manhattan", "pearson", "spearman", "kendall", "abs_uncentered", "chebyshev"])

@@ -1,15 +1,17 @@
 import os
 import signal
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import anndata as ad
+import dask
 import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from distributed import Client
+from distributed import Client, LocalCluster
 from scipy import sparse
 
 import coquorum as cq
@@ -107,6 +109,23 @@ def test_a_dask_array_is_reduced_on_the_workers(large, client, tmp_path):
     adata = ad.AnnData(da.from_zarr(str(tmp_path / "x")).map_blocks(elsewhere, dtype=np.float32))
     cq.tl.consensus_cluster(adata, executor=client)
     np.testing.assert_array_equal(codes(adata), codes(large))
+
+
+@pytest.mark.parametrize("pool", [ThreadPoolExecutor, partial(ProcessPoolExecutor, mp_context=get_context("spawn"))])
+def test_a_dask_array_with_a_pool(large, pool, monkeypatch):
+    monkeypatch.setitem(dask.config.config, "scheduler", "threads")  # and not the module's client
+    adata = ad.AnnData(da.from_array(large.X, chunks=(7_000, -1)))
+    with pool(1) as executor:
+        cq.tl.consensus_cluster(adata, executor=executor)
+    np.testing.assert_array_equal(codes(adata), codes(large))
+
+
+def test_an_adaptive_cluster_that_has_no_worker_yet(blobs):
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=0, **settings) as cluster, Client(cluster, set_as_default=False) as adaptive:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        cq.tl.consensus_cluster(blobs, executor=adaptive)
+    assert ari(blobs) == 1
 
 
 def test_a_worker_killed_in_mid_run(blobs, client, tmp_path):

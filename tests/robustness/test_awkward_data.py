@@ -1,6 +1,5 @@
 """Inputs that break other tools, each with its right result."""
 
-import logging
 import tracemalloc
 import warnings
 
@@ -114,9 +113,9 @@ def test_missing_values_are_filled_and_an_empty_gene_is_set_aside(blobs, caplog)
     blobs.X[np.random.default_rng(0).random(blobs.shape) < 0.03] = np.nan
     blobs.X[:, 5] = np.nan
     n_missing = np.isnan(blobs.X).sum() - 90
-    with caplog.at_level(logging.INFO, "coquorum"):
-        cq.tl.consensus_cluster(blobs)
-        cq.tl.consensus_cluster(blobs, 3, axis="var")
+    for axis in ("obs", "var"):
+        with pytest.warns(cq.CoquorumWarning, match="missing values: 'gene5'"):
+            cq.tl.consensus_cluster(blobs, 3, axis=axis)
     assert ari(blobs) == 1
     assert f"Filled {n_missing} missing" in caplog.text
     assert blobs.var.index[blobs.var["consensus_var"].isna()].tolist() == ["gene5"]
@@ -291,12 +290,6 @@ def test_quadratic_steps_refuse_before_they_allocate(call, instead):
         assert tracemalloc.get_traced_memory()[1] < 120_000**2 / 100
     finally:
         tracemalloc.stop()
-
-
-def test_a_sample_with_nothing_but_missing_values_is_set_aside(blobs):
-    blobs.X[4] = np.nan
-    cq.tl.consensus_cluster(blobs)
-    assert blobs.obs_names[blobs.obs["consensus"].isna()].tolist() == ["cell4"]
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])

@@ -103,8 +103,58 @@ def test_a_column_of_the_user_is_kept_under_the_default_key(blobs, name):
     with pytest.raises(cq.InputError, match="not written by coquorum"):
         cq.tl.consensus(blobs, ["label"])
     assert contents(blobs) == before
-    cq.tl.consensus(blobs, ["label"], key_added="consensus")
-    assert ari(blobs) == 1
+
+
+def test_a_chosen_key_replaces_the_column_of_that_name_and_no_other(blobs):
+    blobs.obs["type"], blobs.uns["type"], blobs.uns["spatial"] = "old", {"params": {}}, {"image": 1}
+    blobs.obs["mine_confidence"] = 0.5
+    cq.tl.consensus(blobs, ["label"], key_added="type")
+    assert ari(blobs, "type") == 1
+    before = contents(blobs)
+    for key, slot in (("mine", "mine_confidence"), ("spatial", "spatial"), ("type_outlier", "type_outlier")):
+        with pytest.raises(cq.InputError, match=f"'{slot}'. exists"):
+            cq.tl.consensus(blobs, ["label"], key_added=key)
+    assert contents(blobs) == before
+
+
+def test_a_result_that_lost_its_record_in_a_concatenation_can_be_replaced(blobs):
+    cq.tl.consensus_cluster(blobs)
+    joined = ad.concat([blobs[:40], blobs[40:]])
+    cq.tl.consensus_cluster(joined, key_added="consensus")
+    assert ari(joined) == 1
+
+
+REPLACING = {
+    "recut": lambda adata: cq.tl.recut(adata, 2),
+    "restrict_to": lambda adata: cq.tl.consensus_cluster(adata, 2, restrict_to=("consensus", ["NK"])),
+    "again": cq.tl.consensus_cluster,
+    "by name": lambda adata: cq.tl.cluster(adata, "kmeans", 2, key_added="consensus"),
+}
+
+
+@pytest.mark.parametrize("subset", [False, True])
+@pytest.mark.parametrize("call", REPLACING)
+def test_names_that_the_user_typed_are_never_lost(blobs, call, subset):
+    cq.tl.consensus_cluster(blobs)
+    blobs.obs["consensus"] = blobs.obs["consensus"].cat.rename_categories(["T", "B", "NK"])
+    blobs.uns["consensus_colors"] = ["red", "green", "blue"]
+    adata = blobs[10:].copy() if subset else blobs
+    typed = adata.obs["consensus"].tolist()
+    REPLACING[call](adata)
+    assert adata.obs["consensus_edited"].tolist() == typed
+    assert list(adata.uns["consensus_edited_colors"]) == ["red", "green", "blue"]
+    assert "T" not in adata.obs["consensus"].cat.categories
+
+
+def test_cells_moved_by_hand_are_kept_each_time_and_untouched_labels_are_not(blobs):
+    cq.tl.consensus_cluster(blobs)
+    adata = blobs[::-1][5:].copy()
+    cq.tl.recut(adata, 3)
+    assert not adata.obs.columns.str.contains("edited").any()
+    for name, cell in (("consensus_edited", "cell0"), ("consensus_edited_2", "cell1")):
+        adata.obs.loc[cell, "consensus"] = "2"
+        cq.tl.recut(adata, 3)
+        assert adata.obs.loc[cell, name] == "2" != adata.obs.loc[cell, "consensus"]
 
 
 def test_running_again_replaces_exactly_what_was_written(blobs):

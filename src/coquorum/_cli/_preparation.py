@@ -8,7 +8,7 @@ from anndata import AnnData
 import coquorum as cq
 from coquorum import _engine, _slots
 from coquorum._report import TRANSFORM_WORDS
-from coquorum.core import dense
+from coquorum.core import dense, log, spread
 
 from ._job import Job
 
@@ -34,6 +34,12 @@ class Prepared:
 def prepare(adata: AnnData, job: Job) -> Prepared:
     """Take the steps that the job asks for."""
     prepared = Prepared(job.use, job.transform)
+    if (
+        job.use is None
+        and job.axes == ("obs",)
+        and (job.impute or job.top_genes or job.center or job.center_samples or job.methods)
+    ):
+        _slots.check_no_correction(adata, "--method" if job.methods else "A step that prepares the genes")
     if job.impute:
         cq.pp.impute(adata, job.impute, use=prepared.use, key_added=_LAYER)
         prepared.moved(f"Missing values were filled with the {job.impute} of their gene.")
@@ -42,15 +48,17 @@ def prepare(adata: AnnData, job: Job) -> Prepared:
         _transform(adata, prepared)
     if job.top_genes:
         cq.pp.variable_genes(adata, job.top_genes, method=job.spread or "mad", use=prepared.use, key_added=_GENES)
-        spread = "variance" if job.spread == "variance" else "median absolute deviation"
+        statistic = "variance" if job.spread == "variance" else "median absolute deviation"
         prepared.mask = f"var.{_GENES}"
-        prepared.sentences.append(f"The {adata.var[_GENES].sum():,} genes with the greatest {spread} were kept.")
+        prepared.sentences.append(f"The {adata.var[_GENES].sum():,} genes with the greatest {statistic} were kept.")
     if job.center:
         cq.pp.center(adata, job.center, axis="var", use=prepared.use, key_added=_LAYER)
         prepared.moved(f"Each gene was centred on its {job.center}.")
     if job.center_samples:
         cq.pp.center(adata, job.center_samples, axis="obs", use=prepared.use, key_added=_LAYER)
         prepared.moved(f"Each sample was centred on its {job.center_samples}.")
+    for sentence in prepared.sentences:
+        log.info("%s", sentence)
     return prepared
 
 
@@ -62,11 +70,11 @@ def _transform(adata: AnnData, prepared: Prepared) -> None:
         raise cq.InputError(f"With these steps, --transform needs X or a layer, and not {source.use!r}.")
     if not source.is_expression or name == "none":
         return
-    items, source = _slots.read(adata, source)
+    items, source = _slots.read(adata, _slots.screened(adata, source).source)
     if source.transform == "none":  # what "auto" picked
         return
-    if source.var is None:
-        adata.layers[_LAYER] = items.values
-    else:  # Genes without any value were set aside, and a layer needs them all.
-        adata.layers[_LAYER] = _slots.spread(dense(items.values).T, source.var, np.nan).T
+    values = items.values
+    if source.obs is not None or source.var is not None:  # some were set aside, and a layer needs them all
+        values = spread(spread(dense(values), source.obs, np.nan).T, source.var, np.nan).T
+    adata.layers[_LAYER] = values
     prepared.moved(TRANSFORM_WORDS[source.transform])

@@ -12,7 +12,7 @@ from ._job import Job
 from ._knowledge import knowledge
 from ._output import FILES, write
 from ._preparation import prepare
-from ._summary import describe_data, describe_input, describe_result
+from ._summary import describe_data, describe_result
 
 
 def run(job: Job) -> None:
@@ -24,7 +24,6 @@ def run(job: Job) -> None:
         constraints = knowledge(adata, job)
         prepared = prepare(adata, job)
         analyse(adata, job, prepared, constraints)
-        click.echo(describe_input(adata, job.result_key, prepared))
         write(adata, job, prepared, scratch)
         written = [name for name in FILES if (scratch / name).exists()]
         summary = describe_result(adata, job.result_key)

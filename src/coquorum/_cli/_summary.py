@@ -10,8 +10,6 @@ from coquorum import _engine, _slots
 from coquorum._report import Verdict, sides
 from coquorum.pl._text import cluster_word, counted, plural
 
-from ._preparation import Prepared
-
 _MOST_ROWS = 30
 
 
@@ -20,17 +18,6 @@ def describe_data(adata: AnnData, origin: Path | str) -> str:
     n_missing = 0 if adata.X is None else int(np.isnan(_engine.entries(adata.X)).sum())
     missing = f" {plural(n_missing, 'value')} {'is' if n_missing == 1 else 'are'} missing." if n_missing else ""
     return f"Read {counted(adata, 'obs')} and {counted(adata, 'var')} from {origin}.{missing}"
-
-
-def describe_input(adata: AnnData, key: str, prepared: Prepared) -> str:
-    """Say which matrix and transform the result rests on."""
-    source = _slots.source_of(adata, key)
-    columns = f" (its first {source.n_columns} columns)" if source.n_columns else ""
-    if source.transform != "none":
-        transform = f"the transform {source.transform!r}"
-    else:
-        transform = "no further transform" if prepared.sentences else "no transform"
-    return " ".join([*prepared.sentences, f"Used the matrix {source.use}{columns} with {transform}."])
 
 
 def describe_result(adata: AnnData, key: str) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from coquorum.core import Array, Ensemble, InputError, Items, Links, positive
+from coquorum.core import NOISE, Array, Ensemble, InputError, Items, Links, positive
 from coquorum.plugin import ConsensusFunction, Result
 
 from ._arguments import candidates, check_parameters, draw_seed, per_axis
-from ._axes import paired
+from ._axes import axes_of, paired
 from ._canonical import canonical
 from ._partition import Data, Partition
 from ._side import ROOM_REASON, Side
@@ -62,6 +62,10 @@ class Combiner:
         ``coordinates`` that the runs saw stand in for the data, and refine the confidence.
         """
         self._check(ensemble, links)
+        if self.function.both_axes:
+            kept = [(axis.labels != NOISE).any(axis=1) for axis in axes_of(ensemble)]
+            if not all(mask.all() for mask in kept) and all(mask.any() for mask in kept):
+                return self._without_noise(kept, ensemble, n_clusters, rng, data, links)
         if coordinates is not None:
             data = partial(Items, coordinates)
         weights = run_weights(ensemble, self.weights)
@@ -85,6 +89,22 @@ class Combiner:
             "weights": weights,
             "min_cluster_size": self.min_cluster_size,
         }
+
+    def _without_noise(
+        self,
+        kept: list[Array],
+        ensemble: Ensemble,
+        n_clusters: Any,
+        rng: np.random.Generator,
+        data: Data,
+        links: Links | None,
+    ) -> list[Answer]:
+        """Leave out the rows and columns that are noise in every run: a fit to the data would give them a cluster."""
+        at = [np.flatnonzero(mask) for mask in kept]
+        runs = paired([axis.subset(rows) for axis, rows in zip(axes_of(ensemble), at, strict=True)])
+        items = data()
+        answers = self(runs, n_clusters, rng, lambda: items and items.subset(*at), links and links.block(*at))
+        return [replace(a, partition=a.partition.with_outliers(mask)) for a, mask in zip(answers, kept, strict=True)]
 
     def _check(self, ensemble: Ensemble, links: Links | None) -> None:
         name = self.function.name

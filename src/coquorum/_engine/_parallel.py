@@ -54,6 +54,14 @@ class Workers:
                 return list(results)
             return list(tqdm(results, what, len(tasks), leave=False, delay=_SECONDS_BEFORE_A_BAR))
 
+    def compute(self, lazy: Any) -> Any:
+        """Compute a Dask array: on the user's Dask client, or else as Dask would. A pool cannot take its graph."""
+        return lazy.compute(scheduler=self.executor if self._is_dask else None, num_workers=self.n_threads)
+
+    @property
+    def _is_dask(self) -> bool:
+        return hasattr(self.executor, "scatter")
+
     def _start(
         self, stack: ExitStack, function: Callable[[_Shared, _Task], _Out], shared: _Shared, tasks: Sequence[_Task]
     ) -> Iterator[_Out]:
@@ -66,7 +74,10 @@ class Workers:
             stack.callback(pool.shutdown, cancel_futures=True)
             started = [pool.submit(function, shared, task) for task in tasks]
             return (future.result() for future in started)
-        if hasattr(self.executor, "scatter"):  # Dask: the data goes to each worker once
+        # The data goes to each worker once. An adaptive cluster starts workers only for a task, and not for data.
+        if self._is_dask:
+            if not self.executor.nthreads():
+                self.executor.submit(int, pure=False).result()
             [shared] = self.executor.scatter([shared], broadcast=True, hash=False)
         futures = [self.executor.submit(_alone, function, shared, batch) for batch in _batches(tasks)]
         stack.callback(lambda: [future.cancel() for future in futures if not future.done()])

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from coquorum.core import Array, Ensemble, Items, Links, by_size, row_blocks
+from coquorum.core import Array, Ensemble, Items, Links, by_size, row_blocks, spread
 
 from ._confidence import Backing
 
@@ -42,6 +42,17 @@ class Partition:
         """Give each item its membership and its confidence."""
         membership = backing.membership(labels)
         return cls(labels, membership, backing.confidence(labels, membership, coordinates), outlier)
+
+    def with_outliers(self, mask: Array | None) -> "Partition":
+        """Add the items outside ``mask`` as outliers: in the largest cluster, and with no confidence."""
+        return Partition(
+            spread(self.labels, mask, 0),
+            spread(self.membership, mask, 1 / self.n_clusters),
+            spread(self.confidence, mask, 0),
+            spread(self.outlier, mask, True),
+            {k: spread(labels, mask, 0) for k, labels in self.cuts.items()},
+            {name: spread(np.asarray(values), mask, 0) for name, values in self.arrays.items()},
+        )
 
 
 def settle(ensemble: Ensemble, raw: Array, min_size: int, data: Data, links: Links | None) -> tuple[Array, Array]:

@@ -3,9 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from coquorum.core import Array, Matrix
+from coquorum.core import Array, InputError, Matrix, some
+
+# Squares of larger values overflow the 32-bit floats that most algorithms work in.
+MAX_VALUE = 1e17
 
 
 def entries(x: Matrix) -> Array:
@@ -28,6 +32,15 @@ def where(x: Matrix, condition: Any) -> sparse.csr_array:
     found = sparse.csr_array(with_entries(x, condition(entries(x))), copy=True)
     found.eliminate_zeros()
     return found
+
+
+def refuse_infinite(x: Matrix, names: pd.Index) -> None:
+    """Name the rows that hold infinite values, or ones too large to square."""
+    if all_finite(x, MAX_VALUE):
+        return
+    for condition, what in ((np.isinf, "infinite values"), (lambda v: abs(v) > MAX_VALUE, "values beyond 1e17")):
+        if len(rows := np.flatnonzero(np.diff(where(x, condition).indptr))):
+            raise InputError(f"The data has {what} in {some(names[rows])}. Replace them, or set them to NaN.")
 
 
 def column_moments(x: Matrix) -> tuple[Array, Array]:

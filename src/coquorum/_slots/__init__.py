@@ -1,16 +1,17 @@
 """The only code that knows where inputs and results lie in an AnnData."""
 
 from ._access import Axis, Use, checked_axis, column, frame, locate, other, slot, spelled
-from ._arguments import Mask, Restriction, choose_source, one_call_source
+from ._arguments import Mask, Restriction, check_no_correction, choose_source, one_call_source
 from ._ensembles import StoredEnsemble, ensemble_key, has_runs, read_ensemble, weighted_runs
-from ._entries import consensus_entries, ensemble_entries, labels_entries, markers_entry, prediction_entry, spread
+from ._entries import consensus_entries, ensemble_entries, labels_entries, markers_entry, prediction_entry
 from ._key import Key
 from ._knowledge import Given, Knowledge
 from ._labels import Labels, read_labels
 from ._matching import matched
-from ._origins import check_metric, data_of, expression_for, source_for, source_of
+from ._origins import check_metric, data_of, expression_for, source_for, source_of, with_values
 from ._reading import read, read_rows, with_graphs
 from ._records import digest, find_key, keys, load
+from ._screening import Screened, screened
 from ._source import Source
 from ._storable import PLACEHOLDER
 from ._store import Entry, copy_colors, write, write_matrix
@@ -26,10 +27,12 @@ __all__ = [
     "Labels",
     "Mask",
     "Restriction",
+    "Screened",
     "Source",
     "StoredEnsemble",
     "Use",
     "check_metric",
+    "check_no_correction",
     "checked_axis",
     "choose_source",
     "column",
@@ -56,14 +59,15 @@ __all__ = [
     "read_ensemble",
     "read_labels",
     "read_rows",
+    "screened",
     "slot",
     "source_for",
     "source_of",
     "spelled",
-    "spread",
     "stored_constraints",
     "weighted_runs",
     "with_graphs",
+    "with_values",
     "write",
     "write_matrix",
 ]

@@ -61,9 +61,19 @@ def checked_axis(axis: str) -> Axis:
 
 
 def check_adata(adata: AnnData) -> None:
-    """Refuse what is no AnnData."""
+    """Refuse what is no AnnData, and load the annotations that `read_lazy` leaves on disk; matrices stay there."""
     if not isinstance(adata, AnnData):
         raise InputError(f"Expected an AnnData, and got a {type(adata).__name__}. Wrap it: anndata.AnnData(x).")
+    if not isinstance(adata.obs, pd.DataFrame):
+        adata.obs, adata.var, adata.uns = map(_loaded, (adata.obs, adata.var, dict(adata.uns)))
+        for holder in (adata.obsm, adata.varm):
+            holder.update({key: table.to_memory() for key, table in holder.items() if hasattr(table, "columns")})
+
+
+def _loaded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _loaded(item) for key, item in value.items()}
+    return value.compute() if hasattr(value, "compute") else value.to_memory() if hasattr(value, "to_memory") else value
 
 
 def slot(adata: AnnData, holder: str, name: str) -> Any:

@@ -10,12 +10,11 @@ from anndata import AnnData
 from coquorum.core import Array, InputError, MetricLike, argument, find_metric, unknown
 
 from ._access import Use, check_adata, checked_axis, column, locate, spelled
+from ._representation import default_source, is_corrected
 from ._source import Source
 
 Mask: TypeAlias = Array | pd.Series | str | Any | None
 Restriction: TypeAlias = tuple[str, Any] | None
-
-_STORED_PCA = ("X_pca", "pca")
 
 
 def choose_source(
@@ -51,28 +50,39 @@ def one_call_source(
     adata: AnnData, axis: str, use: Use, metric: MetricLike | None, mask: Mask, restrict_to: Restriction, transform: str
 ) -> Source:
     """Do as `choose_source` does, with the defaults of `consensus_cluster` for the matrix and the metric."""
-    n_columns = None
-    if use is None and axis == "obs" and mask is None and transform == "auto" and metric != "precomputed":
-        use, n_columns = _representation(adata)
+    check_adata(adata)
+    default = Source()
+    if use is None and axis == "obs" and metric != "precomputed":
+        default = _default(adata, metric, mask is not None, transform)
+    use, metric = default.use if use is None else use, default.metric if default.metric == "precomputed" else metric
     source = choose_source(adata, axis, use, metric or "euclidean", mask, restrict_to, transform)
     if metric is None and axis == "var" and source.is_expression:
         return replace(source, metric="pearson")
     if transform == "auto" and (not source.is_expression or metric == "precomputed"):
         source = replace(source, transform="none")
-    return replace(source, n_columns=n_columns)
+    return replace(source, n_columns=default.n_columns)
 
 
-def _representation(adata: AnnData) -> tuple[str, int | None]:
-    """Return the matrix and number of columns that ``sc.pp.neighbors`` used, else a stored PCA, else ``X``."""
-    check_adata(adata)
-    params = adata.uns.get("neighbors", {}).get("params", {})
-    named = spelled(params.get("use_rep") or params.get("rep") or "").removeprefix("obsm.")
-    n_columns = int(params["n_pcs"]) if params.get("n_pcs") else None
-    took_x = named == "X" or (not named and params.get("n_pcs") == 0)
-    if took_x and adata.X is not None:
-        return "X", None
-    stored = next((key for key in (named, *_STORED_PCA) if key in adata.obsm), None)
-    return ("X", None) if stored is None else (f"obsm.{stored}", n_columns)
+def check_no_correction(adata: AnnData, asked: str) -> None:
+    """Refuse to go back to ``X`` for what was ``asked``, if that drops a correction that the user has made."""
+    if "neighbors" in adata.uns and is_corrected(adata, source := default_source(adata)):
+        raise InputError(
+            f"{asked} needs X, but the neighbours rest on {source.use}, whose correction X lacks. "
+            f"Leave it out to keep the correction, or pass {argument('use', 'X')} to do without."
+        )
+
+
+def _default(adata: AnnData, metric: MetricLike | None, has_mask: bool, transform: str) -> Source:
+    """Return the prepared representation. Arguments that concern genes mean ``X``, unless that loses a correction."""
+    if has_mask or transform not in {"auto", "none"}:
+        check_no_correction(adata, argument("mask") if has_mask else argument("transform", transform))
+        return Source()
+    if transform == "none" and "neighbors" not in adata.uns:
+        return Source()
+    source = default_source(adata)
+    if metric is not None and source.metric == "precomputed":
+        check_no_correction(adata, argument("metric"))
+    return source if transform == "auto" or is_corrected(adata, source) else Source()
 
 
 def _gene_mask(adata: AnnData, mask: Mask) -> Array:

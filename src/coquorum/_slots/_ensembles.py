@@ -9,10 +9,9 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum._engine import Runs, axes_of, label_dtype, paired, take
-from coquorum.core import UNSEEN, Array, Ensemble, InputError, some
+from coquorum.core import UNSEEN, Array, Ensemble, InputError, some, spread
 
 from ._access import Use, check_adata, slot
-from ._entries import spread
 from ._labels import Labels, read_labels
 from ._origins import source_of, with_matrix
 from ._records import find_key, keys, load

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum._engine import Answer, Markers, Partition, Runs, axes_of, label_dtype
-from coquorum.core import UNSEEN, Array, Ensemble, by_size
+from coquorum.core import UNSEEN, Array, Ensemble, by_size, spread
 
 from ._access import Axis, frame, other
 from ._labels import Labels
@@ -59,6 +59,8 @@ def consensus_entries(
     for entry, answer, (ensemble, identity) in zip(entries, answers, ensembles, strict=True):
         mask = source.selected(entry.axis)
         _put_partition(entry, answer.partition, answer.names, mask, frame(adata, entry.axis).index)
+        if source.empty is not None and entry.axis == "obs":
+            entry.put("_outlier", entry.slots[f"obs.{entry.key}_outlier"] | source.empty)
         entry.record |= {
             "digest": digest(spread(answer.partition.labels, mask, UNSEEN)),
             "n_clusters": answer.partition.n_clusters,
@@ -75,11 +77,11 @@ def consensus_entries(
 
 
 def prediction_entry(
-    adata: AnnData, key: str, partition: Partition, names: pd.Index, params: Mapping[str, Any]
+    adata: AnnData, key: str, partition: Partition, names: pd.Index, mask: Array | None, params: Mapping[str, Any]
 ) -> Entry:
     """Lay out the places of new samples in the clusters of a reference."""
     entry = Entry(key, "obs", "prediction", record={"params": params})
-    _put_partition(entry, partition, list(names), None, adata.obs_names)
+    _put_partition(entry, partition, list(names), mask, adata.obs_names)
     return entry
 
 
@@ -93,18 +95,9 @@ def markers_entry(adata: AnnData, labels: Labels, source: Source, found: Markers
         "owner": labels.record.get("owner", entry.key),  # so that running the clustering again removes its markers
         "digest": digest(labels.codes),
         "thresholds": found.thresholds,
-        "params": {"use": source.use, "transform": source.transform, **params},
+        "params": {"use": source.use, "transform": source.transform, "n_filled": source.n_filled, **params},
     }
     return entry
-
-
-def spread(values: Array, mask: Array | None, blank: Any) -> Array:
-    """Give values for the selected items a row for every item."""
-    if mask is None:
-        return values
-    out = np.full((len(mask), *values.shape[1:]), blank, np.result_type(values.dtype, np.min_scalar_type(blank)))
-    out[mask] = values
-    return out
 
 
 def _named_columns(values: Array, index: pd.Index, names: Sequence[Any]) -> pd.DataFrame | Array:
@@ -120,6 +113,7 @@ def _start(key: str, kind: str, source: Source, params: Mapping[str, Any], both:
     axes: list[Axis] = ["obs", "var"] if both else [source.axis]
     entries = [Entry(name, axis, kind) for name, axis in zip([key, f"{key}_var"], axes, strict=False)]
     origin = {name: getattr(source, name) for name in ("use", "metric", "transform", "n_columns", "automatic")}
+    origin |= {"n_filled": source.n_filled, "imputation": source.imputation if source.n_filled else None}
     for entry, partner in zip(entries, entries[::-1], strict=True):
         entry.record = {"params": origin | dict(params), "partner": partner.key if both else None}
         for axis in (entry.axis, other(entry.axis)):

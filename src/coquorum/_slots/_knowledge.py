@@ -9,10 +9,9 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum._engine import axes_of
-from coquorum.core import Array, Constraints, InputError, Links, log, resolve, resolve_cross, some, warn
+from coquorum.core import Array, Constraints, InputError, Links, log, resolve, resolve_cross, some, spread, warn
 
 from ._access import frame
-from ._entries import spread
 from ._source import Source
 from ._storable import categorical
 from ._store import Entry

@@ -1,7 +1,7 @@
 """Read a label column, of ours or of the user, as it is now."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,10 @@ class Labels:
     def is_unchanged(self) -> bool:
         """Whether the items and their clusters are still those that were stored, whatever their names."""
         return bool(self.record.get("digest") == digest(self.codes))
+
+    def among(self, mask: Array | None) -> "Labels":
+        """Return these labels without those of the items outside ``mask``."""
+        return self if mask is None else replace(self, codes=np.where(mask, self.codes, -1))
 
     def column(self, adata: AnnData, name: str) -> pd.Series:
         """Return one of the columns stored beside the labels, such as ``"confidence"``, with a plain index."""

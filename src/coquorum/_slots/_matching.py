@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from anndata import AnnData
 
-from coquorum._engine import column_moments, fill, in_memory, refuse_infinite, take, where, without_gaps
+from coquorum._engine import column_moments, in_memory, refuse_infinite, where
 from coquorum.core import Array, InputError, Matrix, dense, log, some
 
 from ._access import locate
 from ._reading import selection
+from ._representation import has_other_loadings, pca_loadings
 from ._source import Source
 from ._units import check_units, scaled_alike
 
 _LEAST_SHARED = 0.5
-_LOADINGS = ("PCs", "pca")
 
 
 class Matched(NamedTuple):
@@ -33,7 +33,7 @@ def matched(reference: AnnData, source: Source, query: AnnData, use: str | None,
     through_genes = query.X is not None and not (use or "").startswith("obsm.")
     if source.is_expression:
         pair = _by_gene(reference, source, query, use or source.use)[0]
-    elif through_genes and (loadings := _loadings(reference, source)) is not None:
+    elif through_genes and (loadings := pca_loadings(reference, source)) is not None:
         genes = Source(obs=source.obs).narrowed("var", np.asarray(loadings.any(axis=1)))
         pair, columns = _by_gene(reference, genes, query, use or "X")
         pair = Matched(*(x @ loadings[columns, : source.n_columns] for x in pair))
@@ -52,17 +52,17 @@ def _by_gene(reference: AnnData, source: Source, query: AnnData, use: str) -> tu
     new = in_memory(locate(query, use))
     refuse_infinite(new, query.obs_names)
     missing = where(new, np.isnan)
-    if len(empty := query.obs_names[np.diff(missing.indptr) == query.n_vars]):
-        raise InputError(f"The query has nothing but missing values for {some(empty)}.")
     ours, theirs = _shared_genes(reference, source, query, missing.sum(axis=0) < query.n_obs)
     keep = np.isin(np.arange(reference.n_vars), ours)
-    x, _, usable = without_gaps(in_memory(selection(reference, replace(source, var=keep))), source.names(reference))
+    x = in_memory(selection(reference, replace(source, var=keep)))
+    refuse_infinite(x, source.names(reference))
+    usable = where(x, np.isnan).sum(axis=0) < x.shape[0]
+    x = x[:, usable]
     ours, theirs = ours[usable], theirs[usable]
     new = scaled_alike(x, reference.var.iloc[ours], in_memory(new[:, theirs]), query.var.iloc[theirs])
-    new = fill(new, column_moments(x)[0])
-    transform = source.fitted(x)[0]
-    check_units(x, new, transform)
-    return Matched(transform(x), transform(new)), ours
+    normalization, normalized = source.normalize.fit(x)
+    check_units(x, new, normalization.scaling)
+    return Matched(normalized, normalization(new)), ours
 
 
 def _shared_genes(reference: AnnData, source: Source, query: AnnData, measured: Array) -> tuple[Array, Array]:
@@ -83,26 +83,13 @@ def _shared_genes(reference: AnnData, source: Source, query: AnnData, measured: 
     return used[shared], found[shared]
 
 
-def _loadings(reference: AnnData, source: Source) -> Array | None:
-    """Return the stored loadings, if they do turn ``X`` into the embedding: a corrected one has none."""
-    embedding, rows = locate(reference, source.use), np.arange(reference.n_obs) < 200
-    for name in (name for name in _LOADINGS if name in reference.varm and reference.X is not None):
-        loadings = np.nan_to_num(np.asarray(reference.varm[name]))
-        if loadings.shape[1] == embedding.shape[1]:
-            scores = in_memory(take(embedding, rows, None))
-            errors = in_memory(take(reference.X, rows, None)) @ loadings - scores
-            if errors.var(axis=0).sum() <= 1e-3 * scores.var(axis=0).sum():
-                return loadings
-    return None
-
-
 def _by_embedding(reference: AnnData, source: Source, query: AnnData, use: str) -> Matched:
     if use.removeprefix("obsm.") not in query.obsm:
         raise InputError(
             f"The reference was clustered on {source.use}, which has no loadings in varm['PCs'] that give it from X. "
             f"Put the query into the same embedding, as obsm[{source.use.removeprefix('obsm.')!r}]."
         )
-    if "pca" in use.lower() and _has_other_loadings(query, reference):
+    if "pca" in use.lower() and has_other_loadings(query, reference):
         raise InputError(f"The query's {use} is a PCA of its own, and so not the embedding of the reference.")
     ours, theirs = locate(reference, source.use).shape[1], locate(query, use).shape[1]
     if ours != theirs:
@@ -110,10 +97,5 @@ def _by_embedding(reference: AnnData, source: Source, query: AnnData, use: str) 
     x = in_memory(selection(reference, source))
     new = in_memory(selection(query, Source(use=use, n_columns=source.n_columns)))
     refuse_infinite(new, query.obs_names)
-    x, _, usable = without_gaps(x, source.names(reference))
-    return Matched(x, fill(new if usable.all() else new[:, usable], column_moments(x)[0]))
-
-
-def _has_other_loadings(query: AnnData, reference: AnnData) -> bool:
-    name = next((name for name in _LOADINGS if name in query.varm), None)
-    return name is not None and not np.array_equal(query.varm[name], reference.varm.get(name, ()), equal_nan=True)
+    normalization, x = source.normalize.fit(x)
+    return Matched(x, normalization(new))

@@ -14,6 +14,7 @@ from ._arguments import choose_source
 from ._labels import Labels
 from ._reading import read
 from ._records import load
+from ._screening import screened
 from ._source import Source
 from ._storable import PLACEHOLDER
 
@@ -33,6 +34,8 @@ def source_of(adata: AnnData, key: str) -> Source:
         params["transform"],
         n_columns=n_columns,
         automatic=bool(params.get("automatic")),
+        n_filled=int(params.get("n_filled", 0)),
+        imputation=params.get("imputation", "mean"),
         **masks,
     )
 
@@ -43,6 +46,13 @@ def source_for(adata: AnnData, labels: Labels, use: Use = None, metric: MetricLi
         raise InputError(f"There are no labels in {labels.key!r}.")
     source = source_of(adata, labels.key) if labels.record else Source(labels.axis)
     return with_matrix(adata, source, use, metric).narrowed(labels.axis, labels.labelled)
+
+
+def with_values(adata: AnnData, labels: Labels, use: Use = None, metric: MetricLike | None = None) -> Labels:
+    """Return ``labels`` without the items that have no value at all in the matrix that `source_for` gives."""
+    if use is None and (labels.record or adata.X is None):  # a result has set them aside already
+        return labels
+    return labels.among(screened(adata, source_for(adata, labels, use, metric)).source.selected(labels.axis))
 
 
 def expression_for(adata: AnnData, labels: Labels, use: Use = None) -> Source:

@@ -1,14 +1,15 @@
 """The one place where data enters: select, check, fill, transform, and only then transpose."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from anndata import AnnData
 from scipy.linalg import issymmetric
 
-from coquorum._engine import Cleaning, Rows, Space, all_finite, entries, in_memory, sample_of, take, without_gaps
-from coquorum.core import Array, InputError, Items, Matrix, argument, some, warn
+from coquorum._engine import Rows, Space, all_finite, entries, in_memory, missing_in, refuse_infinite, sample_of, take
+from coquorum.core import InputError, Items, Matrix, argument, some, warn
 
 from ._access import frame, locate
 from ._source import Source
@@ -25,15 +26,15 @@ def read(adata: AnnData, source: Source) -> Input:
     """Load the items that ``source`` names."""
     if source.metric == "precomputed":
         return Input(Items(_distances(adata, source), "precomputed"), source)
-    rows = source.names(adata, "obs" if source.is_expression else None)
-    x, missing, usable = without_gaps(in_memory(selection(adata, source)), rows)
-    source = _set_aside(adata, source, usable)
-    transform, source = source.fitted(x)
-    items = Items(transform(x), source.metric, missing)
+    x = in_memory(selection(adata, source))
+    refuse_infinite(x, source.names(adata, "obs" if source.is_expression else None))
+    x, source = _measured_features(adata, source, x)
+    normalization, normalized = source.normalize.fit(x)
+    items = Items(normalized, source.metric, missing_in(x))
     if source.axis == "var" and source.is_expression:
         items = items.T
     values = np.ascontiguousarray(items.values) if isinstance(items.values, np.ndarray) else items.values
-    return Input(Items(values, source.metric, items.missing), source)
+    return Input(Items(values, source.metric, items.missing), source.under(normalization))
 
 
 def read_rows(adata: AnnData, source: Source) -> tuple[Rows, Source]:
@@ -41,19 +42,12 @@ def read_rows(adata: AnnData, source: Source) -> tuple[Rows, Source]:
     by_row = source.axis == "obs" or not source.is_expression
     x = selection(adata, source) if by_row and Space.suits(source.metric) else None
     if x is None or (sampled := sample_of(*x.shape)) is None:
-        items, source = _read_measured(adata, source)
+        items, source = read(adata, source)
         return Rows(items.values, items), source
-    names = source.names(adata)
-    sample, _, usable = without_gaps(in_memory(take(x, sampled, None)), names[sampled])
-    means = np.full(len(usable), np.nan)
-    means[usable] = sample.mean(axis=0, dtype=np.float64)
-    transform, source = source.fitted(sample)
-
-    def refuse(rows: Array) -> None:
-        raise InputError(f"The data has values that are infinite, or negative counts, in {some(names[rows])}.")
-
-    rows = Rows(x, Items(transform(sample), source.metric), Cleaning(means, transform), refuse)
-    return rows, _set_aside(adata, source, usable)
+    sample, source = _measured_features(adata, source, in_memory(take(x, sampled, None)))
+    normalization, sample = source.normalize.fit(sample)
+    x = x if sample.shape[1] == x.shape[1] else selection(adata, source)
+    return Rows(x, Items(sample, source.metric), normalization), source.under(normalization)
 
 
 def selection(adata: AnnData, source: Source) -> Any:
@@ -79,21 +73,16 @@ def with_graphs(adata: AnnData, source: Source, params: Mapping[str, Any]) -> di
     return found
 
 
-def _read_measured(adata: AnnData, source: Source) -> Input:
-    """Do as `read` does, without the items that have no value at all."""
-    items, source = read(adata, source)
-    if items.missing is None or not (empty := np.diff(items.missing.indptr) == items.shape[1]).any():
-        return Input(items, source)
-    warn(f"Set aside the items with nothing but missing values: {some(source.names(adata)[empty])}.")
-    return read(adata, source.without(source.axis, empty))
-
-
-def _set_aside(adata: AnnData, source: Source, usable: Array) -> Source:
-    """Drop from ``source`` the genes, among those that take part, that have no value at all."""
-    if usable.all() or not source.is_expression:
-        return source
-    warn(f"Set aside the genes with nothing but missing values: {some(source.names(adata, 'var')[~usable])}.")
-    return source.without("var", ~usable)
+def _measured_features(adata: AnnData, source: Source, x: Matrix) -> tuple[Matrix, Source]:
+    """Drop the genes that have no value at all."""
+    missing = missing_in(x)
+    if missing is None or not source.is_expression or not (empty := missing.sum(axis=0) == x.shape[0]).any():
+        return x, source
+    if empty.all():
+        raise InputError("All values are missing.")
+    warn(f"Set aside the genes with nothing but missing values: {some(source.names(adata, 'var')[empty])}.")
+    n_filled = max(source.n_filled - int(empty.sum()) * len(source.names(adata, "obs")), 0)
+    return x[:, ~empty], replace(source.without("var", empty), n_filled=n_filled)
 
 
 def _distances(adata: AnnData, source: Source) -> Matrix:

@@ -1,12 +1,13 @@
 """The input of a call: the matrix, the axis, and the part of it to use."""
 
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import Transform, within
-from coquorum.core import Array, Matrix, MetricLike
+from coquorum._engine import FILLED_WITH, Normalization, Normalize, within
+from coquorum.core import Array, MetricLike
 
 from ._access import Axis, frame
 
@@ -26,12 +27,28 @@ class Source:
     n_columns: int | None = None
     #: Whether ``transform`` was picked from the values, which the user may have changed since.
     automatic: bool = False
+    #: The number of missing values, and the way in which they were filled.
+    n_filled: int = 0
+    imputation: str = "mean"
+    #: The mask, among all obs, of those that were set aside as empty droplets.
+    empty: Array | None = None
 
-    def fitted(self, x: Matrix) -> tuple[Transform, "Source"]:
-        """Learn the transform from ``x``, and return it with the source that names it."""
-        again = self.automatic and self.transform != "none"
-        transform = Transform.fit("auto" if again else self.transform, x)
-        return transform, replace(self, transform=transform.name, automatic=self.automatic or self.transform == "auto")
+    @property
+    def normalize(self) -> Normalize:
+        """The step that applies the transform. One that was picked from the values is picked again."""
+        return Normalize("auto" if self.automatic and self.transform != "none" else cast("Any", self.transform))
+
+    def under(self, normalization: Normalization) -> "Source":
+        """Return this source with the transform and the imputation that were learned from it."""
+        automatic, method = self.automatic or self.transform == "auto", normalization.imputation.method
+        return replace(self, transform=normalization.scaling.name, automatic=automatic, imputation=method)
+
+    def describe(self) -> str:
+        """Say which matrix this is, and what is done to it."""
+        columns = f" (its first {self.n_columns} columns)" if self.n_columns else ""
+        transform = "no transform" if self.transform == "none" else f"the transform {self.transform!r}"
+        filled = f" Filled {self.n_filled:,} missing values with {FILLED_WITH[self.imputation]}."
+        return f"Used the matrix {self.use}{columns} with {transform}.{filled if self.n_filled else ''}"
 
     @property
     def is_expression(self) -> bool:

@@ -11,6 +11,7 @@ from anndata import AnnData
 from coquorum.core import InputError, Matrix, argument
 
 from ._access import Axis, frame
+from ._edits import edited_copies, label_counts
 from ._key import Key
 from ._records import FORMAT, KIND, keys, slots_of
 from ._storable import storable
@@ -41,14 +42,17 @@ def write(adata: AnnData, key: Key, entries: Sequence[Entry], keep: Collection[s
     new = {slot: value for entry in entries for slot, value in entry.slots.items()}
     for entry in entries:
         head = {KIND: entry.kind, "format": FORMAT, "axis": entry.axis, "owner": key.name, "slots": list(entry.slots)}
-        head |= {"key": entry.key, "n_items": len(frame(adata, entry.axis))}
+        head |= {"key": entry.key, "n_items": len(frame(adata, entry.axis)), "label_counts": label_counts(entry.slots)}
         new[f"uns.{entry.key}"] = storable(head | entry.record)
     key.check_free(adata, entries[0].axis, new)
     key.check_not_among(keep)
     written = {entry.key for entry in entries}
     owned = {name for name in keys(adata) if adata.uns[name].get("owner") == key.name and name not in keep}
-    stale = [slot for name in keys(adata) if name in written | owned for slot in slots_of(adata, name)]
+    replaced = [name for name in keys(adata) if name in written | owned]
+    stale = [slot for name in replaced for slot in slots_of(adata, name)]
     columns = [slot.partition(".")[2] for slot in (*stale, *new) if slot.startswith(("obs.", "var."))]
+    for name in replaced:
+        new |= edited_copies(adata, name, new)
     _replace_slots(adata, new, [*stale, *(f"uns.{name}_colors" for name in columns)])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from coquorum._engine import Transform, choose_transform, entries, looks_logged
+from coquorum._engine import Scaling, choose_transform, entries, looks_logged
 from coquorum.core import InputError, Matrix, dense
 
 _LOOKS_RAW = "The query is in other units than the reference: it looks raw. Prepare both alike."
@@ -22,20 +22,24 @@ def scaled_alike(reference: Matrix, genes: pd.DataFrame, query: Matrix, query_ge
         raise InputError(_LOOKS_RAW)
     else:
         values = dense(query)
-    return np.minimum((values - genes["mean"].to_numpy()) / genes["std"].replace(0, 1).to_numpy(), reference.max())
+    return np.minimum((values - genes["mean"].to_numpy()) / genes["std"].replace(0, 1).to_numpy(), _largest(reference))
 
 
-def check_units(reference: Matrix, query: Matrix, transform: Transform) -> None:
+def check_units(reference: Matrix, query: Matrix, transform: Scaling) -> None:
     """Refuse raw values against logarithms, either way round. ``transform`` is the reference's."""
     if transform.name in {"counts", "log"}:
-        if looks_logged(query, reference) or (transform.name == "counts" and _has_negatives(query)):
+        if looks_logged(query, _largest(reference)) or (transform.name == "counts" and _has_negatives(query)):
             raise InputError(_LOOKS_PREPARED)
-    elif choose_transform(reference) == "none" != choose_transform(query) and query.max() > 5 * reference.max():
+    elif choose_transform(reference) == "none" != choose_transform(query) and _largest(query) > 5 * _largest(reference):
         raise InputError(_LOOKS_RAW)
 
 
 def _is_scaled(x: Matrix, genes: pd.DataFrame) -> bool:
     return {"mean", "std"} <= set(genes) and _has_negatives(x)  # scanpy's `scale` leaves these two columns
+
+
+def _largest(x: Matrix) -> float:
+    return float(np.nanmax(entries(x), initial=0))
 
 
 def _has_negatives(x: Matrix) -> bool:

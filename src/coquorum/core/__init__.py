@@ -11,6 +11,7 @@ from ._arrays import (
     is_large,
     one_hot,
     row_blocks,
+    spread,
     unit_rows,
 )
 from ._checks import fraction, non_negative, one_of, positive
@@ -82,6 +83,7 @@ __all__ = [
     "resolve_cross",
     "row_blocks",
     "some",
+    "spread",
     "truncated_svd",
     "unit_rows",
     "unknown",

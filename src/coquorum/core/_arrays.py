@@ -82,3 +82,12 @@ def by_size(labels: Array) -> Array:
     renumbered = labels.astype(np.int32)
     renumbered[rows] = np.argsort(np.lexsort((first, -sizes)))[found]
     return renumbered
+
+
+def spread(values: Array, mask: Array | None, blank: Any) -> Array:
+    """Give ``values`` for the items in ``mask`` a row for every item, with ``blank`` for the others."""
+    if mask is None:
+        return values
+    out = np.full((len(mask), *values.shape[1:]), blank, np.result_type(values, blank))
+    out[mask] = values
+    return out

@@ -95,7 +95,7 @@ def write_treeview(
     path = Path(path)
     cdt, gtr, atr = (path.name.removesuffix(".cdt") + ending for ending in _ENDINGS)
     with staged(path.parent, [cdt, gtr, atr], force=force) as scratch:
-        items, source = _slots.read(adata, source)
+        items, source = _slots.read(adata, _slots.screened(adata, source).source)
         genes = _Side("GENE", source.names(adata, "var"), _notes(adata, source, "var", key), None)
         samples = _Side("ARRY", source.names(adata, "obs"), _notes(adata, source, "obs", key), None)
         if axis != "obs":

@@ -2,17 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from coquorum._engine import in_memory, without_gaps
-from coquorum.core import Array, InputError, Items, MetricLike
+from coquorum._engine import Normalize, in_memory, missing_in, refuse_infinite
+from coquorum.core import Array, InputError, Items, MetricLike, spread
 
 
 def pairwise_distances(x: Any, metric: MetricLike = "euclidean") -> Array:
     """Return the distances between all rows of ``x``, for up to 25,000 of them.
 
-    Missing values are filled with the mean of their column. Where a correlation is undefined, as for a constant
-    row, the distance to other rows is 1.
+    Missing values are filled, and a row without any value has NaN for its distances. Where a correlation is
+    undefined, as for a constant row, the distance to other rows is 1.
 
     Parameters
     ----------
@@ -34,4 +35,11 @@ def pairwise_distances(x: Any, metric: MetricLike = "euclidean") -> Array:
     if metric == "precomputed":
         raise InputError("metric='precomputed' leaves nothing to compute.")
     values = in_memory(x)
-    return Items(without_gaps(values, pd.RangeIndex(values.shape[0]))[0], metric).distances
+    refuse_infinite(values, pd.RangeIndex(values.shape[0]))
+    if (missing := missing_in(values)) is None:
+        return Items(values, metric).distances
+    rows, columns = (missing.sum(axis=axis) < values.shape[axis] for axis in (1, 0))
+    if not rows.any():
+        raise InputError("All values are missing.")
+    distances = Items(Normalize("none").fit(values[rows][:, columns])[1], metric).distances
+    return distances if rows.all() else spread(spread(distances, rows, np.nan).T, rows, np.nan)

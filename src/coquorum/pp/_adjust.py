@@ -14,7 +14,7 @@ from ._statistics import expression, middle
 def impute(
     adata: AnnData, method: Literal["mean", "median"] = "mean", *, use: _slots.Use = None, key_added: str | None = None
 ) -> None:
-    """Fill each missing value with the mean or median of its gene. A gene without any value stays missing.
+    """Fill each missing value with the mean or median of its gene. A gene or sample without any value stays so.
 
     Parameters
     ----------
@@ -33,15 +33,19 @@ def impute(
 
     Examples
     --------
-    >>> adata = AnnData(np.array([[1.0], [np.nan], [3.0]]))
+    >>> adata = AnnData(np.array([[1.0, 0.0], [np.nan, 0.0], [3.0, 0.0]]))
     >>> cq.pp.impute(adata)
-    >>> adata.X.ravel().tolist()
+    >>> adata.X[:, 0].tolist()
     [1.0, 2.0, 3.0]
     """
     x, name = expression(adata, use)
     missing = _engine.where(x, np.isnan)
-    _slots.write_matrix(adata, name, key_added, _engine.fill(x, middle(x, method), missing))
-    log.info("Filled %s missing values with the %s of their gene.", f"{missing.nnz:,}", method)
+    filled, unmeasured = _engine.fill(x, middle(x, method), missing), np.diff(missing.indptr) == x.shape[1]
+    by_entry = unmeasured if isinstance(x, np.ndarray) else unmeasured.repeat(np.diff(x.indptr))
+    _engine.entries(filled)[by_entry] = np.nan
+    _slots.write_matrix(adata, name, key_added, filled)
+    n_filled = missing.nnz - np.isnan(_engine.entries(filled)).sum()
+    log.info("Filled %s missing values with their gene's %s.", f"{n_filled:,}", method)
 
 
 def center(

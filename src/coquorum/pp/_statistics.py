@@ -15,8 +15,7 @@ def expression(adata: AnnData, use: _slots.Use) -> tuple[Matrix, str]:
     if not source.is_expression:
         raise InputError(f"Preprocessing works on X or a layer, and not on {source.use!r}.")
     x = _engine.in_memory(_slots.locate(adata, source.use))
-    if not _engine.all_finite(x):
-        _engine.refuse_infinite(x, adata.obs_names)
+    _engine.refuse_infinite(x, adata.obs_names)
     return x, source.use
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _engine, _slots
-from coquorum.core import Array, InputError, positions
+from coquorum.core import Array, InputError, log, positions
 from coquorum.plugin import CoClusterer
 
 
@@ -36,7 +36,8 @@ class BaseRuns:
     ) -> _engine.Runs:
         """Read the data and make the runs. `source` then lacks any gene that was set aside."""
         generator = _engine.generator(rng)
-        items, self.source = _slots.read(self.adata, self.source)
+        items, self.source = _slots.read(self.adata, _slots.screened(self.adata, self.source).source)
+        log.info("%s", self.source.describe())
         links = _slots.Knowledge.of(self.adata, constraints, self.source, self.both_axes).links
         drawn = None if subsamples is None else [self._positions(rows) for rows in subsamples]
         samples = _engine.draw_samples(items, generator, n_runs, item_fraction, feature_fraction, drawn)

@@ -8,7 +8,6 @@ from anndata import AnnData
 
 from coquorum import _engine, _slots
 from coquorum._tool import tool
-from coquorum.core import log
 from coquorum.plugin import ConsensusFunction, find
 
 
@@ -122,5 +121,3 @@ def store_consensus(
         entry.record["has_data"] = stored.has_data
     knowledge.record(adata, stored.source, entries, [answer.partition.labels for answer in answers])
     _slots.write(adata, key, [*entries, *own], keep=[name for name, _ in stored.references])
-    for entry in entries:
-        log.info("%s[%r]: %d clusters. %s", entry.axis, entry.key, entry.record["n_clusters"], entry.record["reason"])

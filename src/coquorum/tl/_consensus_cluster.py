@@ -1,6 +1,7 @@
 """The main job, in one call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from anndata import AnnData
@@ -78,10 +79,15 @@ def consensus_cluster(
     alpha = None if alpha is None else fraction("alpha", alpha)
     ks, workers = _engine.candidates(n_clusters), _engine.Workers(n_jobs, executor)
     with _engine.serial_blas():
-        rows, source = _slots.read_rows(adata, source)
-        log.info("Clustering %s, with the transform %r.", source.use, source.transform)
-        knowledge = _slots.Knowledge.of(adata, constraints, source)
-        recipe = _engine.Recipe(ks, alpha, _engine.generator(rng), workers, knowledge.links)
-        runs, answer, combiner = recipe(rows, source.has_genes)
+        screened = _slots.screened(adata, source, source.normalize, workers)
+        rows, source = _slots.read_rows(adata, screened.clustered)
+        log.info("%s", source.describe())
+        links = _slots.Knowledge.of(adata, constraints, source).links
+        runs, answer, combiner = _engine.Recipe(ks, alpha, _engine.generator(rng), workers, links)(
+            rows, source.has_genes
+        )
+    source = source if screened.kept is None else replace(source, obs=screened.source.obs)
+    runs, [answer] = _engine.with_outliers(runs, [answer], [screened.kept])
+    knowledge = _slots.Knowledge.of(adata, constraints, source)
     params = combiner.describe() | {"n_clusters": n_clusters, "alpha": alpha, "rng": rng}
     store_consensus(adata, key, _slots.StoredEnsemble(runs, source, [], has_data=True), [answer], knowledge, params)

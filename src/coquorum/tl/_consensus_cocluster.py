@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+import numpy as np
 from anndata import AnnData
 
 from coquorum import _engine, _slots
 from coquorum._tool import tool
-from coquorum.core import InputError, Items, log
+from coquorum.core import Array, InputError, Items, log
 
 from ._consensus import store_consensus
 
@@ -66,19 +67,32 @@ def consensus_cocluster(
     >>> adata.obs["cocluster"].nunique(), adata.var["cocluster_var"].nunique()
     (4, 3)
     """
-    source = _slots.choose_source(adata, "obs", use, "euclidean", mask, restrict_to)
+    source = _slots.choose_source(adata, "obs", use, "euclidean", mask, restrict_to, transform)
     if not source.is_expression:
         raise InputError(f"Co-clustering labels the genes too, and {source.use} has none. Use X or a layer.")
     key = _slots.Key.of(key_added, "cocluster")
     key.check_free(adata, "obs")
     generator, workers = _engine.generator(rng), _engine.Workers(n_jobs, executor)
     with _engine.serial_blas():
-        items, source = _slots.read(adata, source)
-        knowledge = _slots.Knowledge.of(adata, constraints, source, both_axes=True)
-        fitted, source = replace(source, transform=transform).fitted(items.values)
-        log.info("Co-clustering %s, with the transform %r.", source.use, fitted.name)
-        counts = fitted.name == "counts"
-        items = items if counts else Items(fitted(items.values), missing=items.missing)
-        runs, answers = _engine.cocluster_recipe(items, counts, n_clusters, generator, workers, knowledge.links)
+        screened = _slots.screened(adata, source, source.normalize, workers)
+        items, source = _slots.read(adata, screened.clustered)
+        log.info("%s", source.describe())
+        if counts := source.transform == "counts":  # the fit scales them in its own way
+            items = _slots.read(adata, replace(source, transform="none"))[0]
+        links = _slots.Knowledge.of(adata, constraints, source, both_axes=True).links
+        genes = _expressed(items, n_clusters)
+        if genes is not None:
+            items, links = items.subset(None, np.flatnonzero(genes)), links and links.block(None, np.flatnonzero(genes))
+        runs, answers = _engine.cocluster_recipe(items, counts, n_clusters, generator, workers, links)
+    source = replace(source, obs=screened.source.obs)
+    runs, answers = _engine.with_outliers(runs, answers, [screened.kept, genes])
+    knowledge = _slots.Knowledge.of(adata, constraints, source, both_axes=True)
     params = _engine.cocluster_combiner(counts).describe() | {"n_clusters": n_clusters, "rng": rng}
     store_consensus(adata, key, _slots.StoredEnsemble(runs, source, [], has_data=True), answers, knowledge, params)
+
+
+def _expressed(items: Items, n_clusters: Any) -> Array | None:
+    """Mark the genes that are not all zero, if the others would take one of a given number of modules."""
+    expressed = np.asarray(abs(items.values).sum(axis=0) > 0)
+    is_free = (n_clusters[-1] if isinstance(n_clusters, tuple) and n_clusters else n_clusters) is None
+    return None if is_free or expressed.all() or not expressed.any() else expressed

@@ -5,7 +5,7 @@ from anndata import AnnData
 
 from coquorum import _engine, _slots
 from coquorum._tool import tool
-from coquorum.core import InputError, fraction, positive
+from coquorum.core import InputError, fraction, log, positive
 
 
 @tool
@@ -57,7 +57,8 @@ def markers(
         raise InputError(f"Markers set clusters apart, and {labels.key!r} has only one. `tl.recut` forces a split.")
     n_permutations, alpha = positive("n_permutations", n_permutations), fraction("alpha", alpha)
     generator, workers = _engine.generator(rng), _engine.Workers(n_jobs)
-    items, source = _slots.read(adata, _slots.expression_for(adata, labels, use))
+    items, source = _slots.read(adata, _slots.screened(adata, _slots.expression_for(adata, labels, use)).source)
+    log.info("%s", source.describe())
     codes = source.pick(labels.codes).astype(np.int64)
     found = _engine.find_markers(items.values, codes, n_permutations, alpha, generator, workers)
     params = {"n_permutations": n_permutations, "alpha": alpha, "rng": rng}

@@ -70,14 +70,24 @@ def predict(
         raise InputError(f"`predict` needs clusters of samples or cells with features, and {labels.key!r} is none.")
     if query.n_obs < (least := _LEAST_TO_CENTER if center == "query" else 1):
         raise InputError(f"With center={center!r} the query needs at least {least} samples, and has {query.n_obs}.")
+    asked = _slots.Source(use=_slots.spelled(use)) if use else _slots.Source() if query.X is not None else source
+    measured = _slots.screened(query, _slots.Source(use=asked.use)).source.obs
     source = source.narrowed("obs", _representatives(labels.codes))
     with _engine.serial_blas():
-        pair = _slots.matched(reference, source, query, use and _slots.spelled(use), own_center=center == "query")
+        pair = _slots.matched(
+            reference,
+            source,
+            query if measured is None else query[measured],
+            use and _slots.spelled(use),
+            own_center=center == "query",
+        )
         items = Items(pair.reference, source.metric if _engine.Space.suits(source.metric) else "euclidean")
         codes = source.pick(labels.codes).astype(np.int32)
         partition = _engine.place(items, codes, pair.query, source.has_genes, _engine.Workers(n_jobs))
     params = {"key": labels.key, "center": center, "use": source.use, "transform": source.transform}
-    _slots.write(query, added, [_slots.prediction_entry(query, added.name, partition, labels.categories, params)])
+    _slots.write(
+        query, added, [_slots.prediction_entry(query, added.name, partition, labels.categories, measured, params)]
+    )
     _slots.copy_colors(reference, labels.key, query, added.name, "obs")
 
 

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from coquorum import _engine, _slots
 from coquorum._tool import tool
-from coquorum.core import InputError, MetricLike
+from coquorum.core import InputError, MetricLike, log
 
 from ._consensus import store_consensus
 
@@ -67,7 +67,9 @@ def stability(
     added.check_free(adata, labels.axis)
     recipe = _engine.Recipe(None, None, _engine.generator(rng), _engine.Workers(n_jobs, executor))
     with _engine.serial_blas():
-        rows, source = _slots.read_rows(adata, source.narrowed(labels.axis, labels.labelled))
+        source = _slots.screened(adata, source.narrowed(labels.axis, labels.labelled), workers=recipe.workers).source
+        rows, source = _slots.read_rows(adata, source)
+        log.info("%s", source.describe())
         present, codes = np.unique(source.pick(labels.codes), return_inverse=True)
         runs, answer, combiner = recipe.judge(rows, source.has_genes, codes)
     answer = replace(answer, names=list(labels.categories[present]))

@@ -63,7 +63,10 @@ def validate(
     seed, rows = _engine.draw_seed(_engine.generator(rng)), {}
     with _engine.serial_blas():
         for key in [keys] if isinstance(keys, str) else keys:
-            evidence = _evidence(adata, _slots.read_labels(adata, key, axis), truth, ensemble, use, metric)
+            labels = _slots.read_labels(adata, key, axis)
+            if chosen is None or any(validator.wants("items") for validator, _ in chosen):
+                labels = _slots.with_values(adata, labels, use, metric)
+            evidence = _evidence(adata, labels, truth, ensemble, use, metric)
             applied = chosen or [(each, {}) for each in installed(Validator) if evidence.suffices(each)]
             rows[key] = evidence.score(applied, seed)
     return pd.DataFrame.from_dict(rows, orient="index")

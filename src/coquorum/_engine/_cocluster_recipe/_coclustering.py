@@ -13,7 +13,7 @@ from .._consensus import Answer, Combiner
 from .._parallel import Workers
 from .._plan import Sample, Task
 from .._runs import Runs, execute
-from .._transforms import Transform
+from .._transforms import Normalize, TransformName
 from ._sizes import choose_sizes
 
 _REPETITIONS = 3
@@ -23,11 +23,11 @@ _REPETITIONS = 3
 class _Seen:
     """The matrix under a transform; if ``shifted``, with each column moved to start at 0."""
 
-    transform: str = "none"
+    transform: TransformName = "none"
     shifted: bool = False
 
     def __call__(self, items: Items) -> Items:
-        x = Transform.fit(self.transform, items.values)(items.values)
+        x = Normalize(self.transform).fit(items.values)[1]
         if self.shifted:
             x = dense(x)
             x = x - x.min(axis=0)
