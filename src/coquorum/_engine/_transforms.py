@@ -49,12 +49,13 @@ class Normalize:
         return Normalization(scaling, imputation), x if missing is None else imputation(x, missing)
 
     def empty_droplets(self, totals: Array) -> Array:
-        """Mark the items without counts, and any separate mode of tiny ``totals``."""
-        empty, logs = totals <= 0, np.log1p(totals.clip(0))
+        """Mark any separate mode of tiny ``totals``, and totals of 0 unless many others are nearly 0."""
+        empty, logs = np.zeros(len(totals), bool), np.log1p(totals)
         # Unfiltered barcodes have several such modes: sequencing errors, then ambient RNA.
         while (low := _lower_mode(logs[~empty], np.log1p(self.empty_depth))).any():
             empty[~empty] = low
-        return empty
+        rest = totals[~empty & (totals > 0)]
+        return empty | ((totals == 0) & (np.sum(rest < self.empty_depth / 10) <= 0.05 * len(rest)))
 
     def _scaling(self, name: str, x: Matrix) -> "Scaling":
         if name == "none":
