@@ -1,0 +1,52 @@
+"""numba's cache on disk, changed so that a damaged file or a full disk costs only a compilation."""
+
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from zlib import crc32
+
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.serialize import dumps
+
+
+class KernelCache(FunctionCache):
+    """The compiled versions of one function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba's own class cannot read these files, so they have other names.
+        name, stamp = f"{self._impl.filename_base}.checked", self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, name, stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+class _CheckedFiles(IndexDataCacheFile):
+    """An index and its data files, each of which holds a checksum and says what it was compiled for.
+
+    Damaged machine code can still be unpickled, and would crash the process. And the index is written first, so on
+    a full disk it may name a file that is left from another signature or an older source.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps((self._identity(key), data))
+        super().save(key, (crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # unpickling a damaged file can raise anything
+            checksum, content = super().load(key) or (None, b"")
+            if crc32(content) == checksum:
+                identity, data = pickle.loads(content)
+                return data if identity == self._identity(key) else None
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
+
+    def _identity(self, key: Any) -> tuple[Any, ...]:
+        return self._version, self._source_stamp, key
