@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from sklearn.metrics import adjusted_rand_score
 
 import coquorum as cq
-from coquorum._cli import main
+from coquorum._cli import _demo, main
 
 QUICK = "--method kmeans -k 3 --runs 4"
 
@@ -63,6 +63,27 @@ def test_help_imports_nothing_heavy():
 def test_version_and_plugins():
     assert run("--version").output == f"coquorum {importlib.metadata.version('coquorum')}\n"
     assert ["kmeans", "coquorum"] in [line.split()[:2] for line in run("plugins").output.splitlines()]
+
+
+@quick
+def test_every_list_of_markers_leads_with_the_same_raised_genes():
+    adata = _demo.cells().raw.to_adata()
+    adata.obsm = {"X_pca": _demo.cells().obsm["X_pca"]}
+    cq.tl.markers(adata, "bulk_labels", n_permutations=2)
+    published = cq.get.markers(adata, "bulk_labels", n_top=6).groupby("cluster", observed=True)["name"].agg(set)
+    assert {"CD3D", "CD3E"} & published["CD4+/CD25 T Reg"]
+    assert {"CD79A", "MS4A1"} & published["CD19+ B"]
+
+    adata.write_h5ad("blood.h5ad")
+    run(f"cluster blood.h5ad -o out {QUICK}")
+    result, page = ad.read_h5ad("out/result.h5ad"), Path("out/report.html").read_text("utf-8")
+    drawn = [name.get_text() for name in cq.pl.markers(result, n_top=1, show=False).get_yticklabels()]
+    for cluster, rows in cq.get.markers(result, n_top=6).groupby("cluster", observed=True):
+        genes, inside = rows["name"].tolist(), result.obs["consensus"] == cluster
+        assert (adata.to_df()[genes][inside].mean() > adata.to_df()[genes][~inside].mean()).all()
+        assert table("markers.tsv").loc[int(cluster), "name"][:6].tolist() == genes
+        assert ", ".join(genes) in page
+        assert drawn[int(cluster)] == genes[0]
 
 
 def test_from_a_table_to_a_report(blobs):

@@ -79,6 +79,17 @@ def test_planted_markers_lead_the_table_and_noise_genes_are_not_significant(blob
     assert (top["difference"] > 5).all()
 
 
+@pytest.mark.parametrize(("direction", "sign"), [("up", 1), ("down", -1)])
+def test_markers_are_ranked_by_the_signed_weight(blobs, direction, sign):
+    cq.tl.markers(blobs, "label", n_permutations=5)
+    for name, rows in cq.get.markers(blobs, "label", direction=direction).groupby("cluster", observed=True):
+        inside, outside = blobs.X[blobs.obs["label"] == name], blobs.X[blobs.obs["label"] != name]
+        signed = (inside.mean(axis=0) - outside.mean(axis=0)) / (stats.sem(inside) + stats.sem(outside))
+        assert rows["name"].tolist() == blobs.var_names[np.argsort(-sign * signed)].tolist()
+    with pytest.raises(InputError, match="direction"):
+        cq.get.markers(blobs, "label", direction="lower")
+
+
 def test_the_threshold_is_passed_by_about_alpha_of_random_labellings():
     rng = np.random.default_rng(0)
     adata = ad.AnnData(rng.normal(size=(30, 40)), obs={"label": np.arange(30) < 12})

@@ -8,6 +8,7 @@ from anndata import AnnData
 import coquorum as cq
 from coquorum import _slots
 from coquorum._report import ensure_markers, sides
+from coquorum.get._markers import ranked_markers
 from coquorum.pl._groups import Groups, symbols
 
 from . import _demo
@@ -43,7 +44,7 @@ def _write_tables(adata: AnnData, job: Job, folder: Path) -> None:
         cq.io.write_table(_label_table(adata, modules[0]), folder / "gene_labels.tsv")
         cq.io.write_table(cq.get.blocks(adata, labels.key).rename_axis("cluster"), folder / "blocks.tsv")
     if ensure_markers(adata, labels, rng=job.seed, n_jobs=job.threads):
-        cq.io.write_table(_marker_table(adata, labels.key), folder / "markers.tsv")
+        cq.io.write_table(_marker_table(adata, labels), folder / "markers.tsv")
 
 
 def _label_table(adata: AnnData, labels: _slots.Labels) -> pd.DataFrame:
@@ -56,8 +57,8 @@ def _label_table(adata: AnnData, labels: _slots.Labels) -> pd.DataFrame:
     return table.set_axis(frame.index.rename("name"))
 
 
-def _marker_table(adata: AnnData, key: str) -> pd.DataFrame:
-    table = cq.get.markers(adata, key, n_top=_MARKERS_PER_CLUSTER).dropna(subset="weight").reset_index(drop=True)
-    if adata.var_names.is_unique and not (shown := symbols(adata, "var")).equals(adata.var_names):
-        table.insert(2, "symbol", shown[adata.var_names.get_indexer(table["name"])])
-    return table
+def _marker_table(adata: AnnData, labels: _slots.Labels) -> pd.DataFrame:
+    table = ranked_markers(adata, labels, _MARKERS_PER_CLUSTER).dropna(subset="weight")
+    if not (shown := symbols(adata, "var")).equals(adata.var_names):
+        table.insert(2, "symbol", shown[table.index])
+    return table.reset_index(drop=True)

@@ -134,6 +134,6 @@ def _settings(params: Mapping[str, Any]) -> str:
 def _markers(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:
     if f"{labels.key}_markers" in _slots.keys(adata, "markers"):
         yield (
-            "Markers were ranked by the difference between their mean in a cluster and in the rest, "
-            "divided by the sum of the two standard errors."
+            "Markers were ranked by their mean in a cluster less that in the rest, "
+            "divided by the sum of the two standard errors, from the highest value down."
         )

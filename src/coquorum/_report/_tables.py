@@ -6,9 +6,9 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _slots, get
+from coquorum.get._markers import ranked_markers
 from coquorum.pl._cuts import shared_counts
 from coquorum.pl._groups import Groups, symbols
-from coquorum.pl._markers import ranked_markers
 
 from ._verdict import DOUBTFUL
 
@@ -24,9 +24,9 @@ def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> li
     if "annotation" in table:
         table["annotation"] = table["annotation"].astype(object).where(table["annotation"].notna(), "")
     if has_markers:
-        names, higher = symbols(adata, "var"), np.asarray(adata.varm[f"{labels.key}_markers_difference"]) > 0
-        ranked = enumerate(ranked_markers(adata, labels, _GENES_LISTED))
-        table["genes"] = [", ".join(map(str, names[genes[higher[genes, cluster]]])) for cluster, genes in ranked]
+        names = symbols(adata, "var")
+        raised = ranked_markers(adata, labels, _GENES_LISTED).query("weight > 0 and difference > 0")
+        table["genes"] = [", ".join(map(str, names[raised.index[raised["cluster"] == c]])) for c in labels.categories]
     elif labels.axis == "var":
         names, members = symbols(adata, "var"), groups.members(by=labels.column(adata, "confidence").to_numpy())
         table["genes"] = [", ".join(map(str, names[genes[:_GENES_LISTED]])) for genes in members]

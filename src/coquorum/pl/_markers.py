@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from coquorum import _slots, get
+from coquorum import _slots
 from coquorum._tool import tool
 from coquorum.core import Array, InputError, positive
+from coquorum.get._markers import ranked_markers
 
 from ._canvas import Canvas, extent
 from ._groups import Groups, symbols
@@ -31,7 +33,7 @@ def markers(
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> Axes | None:
-    """Draw the best markers of each cluster, as z-scores. Genes that are higher in the cluster come first.
+    """Draw the genes that are most raised in each cluster, as z-scores, in the order of `coquorum.get.markers`.
 
     Past 300 items a column is the mean of several, and past 5,000 they are a sample. A rare cluster is widened.
 
@@ -83,21 +85,11 @@ def markers(
     return canvas.finish(ax, show)
 
 
-def ranked_markers(adata: AnnData, labels: _slots.Labels, n_top: int) -> list[Array]:
-    """Return the positions of each cluster's best markers: those higher in it, and then those lower."""
-    get.markers(adata, labels.key, n_top=1)  # refuses markers that are absent or stale
-    holder = f"{_slots.other(labels.axis)}m"
-    weights, differences = (
-        np.asarray(_slots.slot(adata, holder, f"{labels.key}_markers{suffix}")).T for suffix in ("", "_difference")
-    )
-    orders = [np.lexsort((-weight, ~(higher > 0))) for weight, higher in zip(weights, differences, strict=True)]
-    return [order[~np.isnan(weight[order])][:n_top] for order, weight in zip(orders, weights, strict=True)]
-
-
-def _without_repeats(ranked: list[Array], n_top: int) -> tuple[Array, Array]:
+def _without_repeats(ranked: pd.DataFrame, n_top: int) -> tuple[Array, Array]:
     """Let the clusters take turns at their best gene that is still free. Return the genes, and whose they are."""
     owner: dict[int, int] = {}
-    queues = [iter(genes) for genes in ranked]
+    weighed = ranked.dropna(subset="weight")
+    queues = [iter(weighed.index[weighed["cluster"] == name]) for name in weighed["cluster"].cat.categories]
     for _ in range(n_top):
         for cluster, queue in enumerate(queues):
             if (gene := next((gene for gene in queue if gene not in owner), None)) is not None:
