@@ -4,7 +4,7 @@ import anndata as ad
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import jaccard, squareform
 from scipy.stats import entropy
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
@@ -38,6 +38,26 @@ def test_planted_clusters_are_recovered(method, unseen):
         assert adjusted_rand_score(truth, found) > 0.6
     else:
         assert same_partition(found, truth)
+
+
+@pytest.mark.parametrize("by_size", [False, True], ids=["redrawn evenly", "redrawn by size"])
+@pytest.mark.parametrize(("n_runs", "redrawn"), [(15, 0.1), (25, 0.2), (40, 0.3)])
+@pytest.mark.parametrize("sizes", [(450, 40, 10), (256, 128, 64, 32, 16, 8), (400, 8, 8, 8, 8), (190, 10)], ids=str)
+@pytest.mark.parametrize("method", [*(method for method in METHODS if method != "best"), "rejoin"])
+def test_clusters_of_very_unequal_sizes_are_recovered(method, sizes, n_runs, redrawn, by_size):
+    generator, k = rng(), len(sizes)
+    truth = generator.permutation(np.repeat(np.arange(k), sizes))
+    others = generator.choice(truth if by_size else k, (len(truth), n_runs))
+    labels = np.where(generator.random(others.shape) < redrawn, others, truth[:, None])
+    adata, names = oracles.with_columns(np.column_stack([generator.permutation(k)[run] for run in labels.T]))
+    adata.obsm["X_data"] = 6 * np.eye(k)[truth] + generator.normal(size=(len(truth), k))
+    # From about 30%, most runs split two members, and a majority vote that is free to do so follows them.
+    for n_clusters in [k, None] if redrawn < 0.3 else [k]:
+        cq.tl.consensus(adata, names, method=method, n_clusters=n_clusters, use="obsm.X_data")
+        found = adata.obs["consensus"].cat.codes.to_numpy()
+        assert found.max() + 1 == k
+        # The adjusted Rand index would overlook a lost cluster of 8.
+        assert all(min(jaccard(truth == c, found == d) for d in range(k)) < 0.15 for c in range(k))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -108,7 +128,8 @@ def test_no_single_move_improves_the_local_search(gaps, k):
     found = alone(local_search.combine(Ensemble(labels, WEIGHTS), k, rng=rng()).labels)
     for i, c in itertools.product(range(40), [*np.unique(found), -1]):
         moved = np.where(np.arange(40) == i, c, found)
-        if k is None or len(np.unique(moved)) == k:
+        gains = [(2 * joined - seen)[i, (found == d) & (np.arange(40) != i)] for d in (found[i], c)]
+        if k is None or (c != found[i] and set(moved) == set(found) and gains[1].mean() > min(gains[0].mean(), 0)):
             assert disagreement(moved, joined, seen) > disagreement(found, joined, seen) - 1e-6
 
 
@@ -155,11 +176,21 @@ def test_an_item_that_no_majority_places_is_an_outlier():
 @pytest.mark.parametrize("unseen", [0, 0.3])
 def test_lwea_against_all_pairs(unseen):
     labels, joined = random_runs(8, redrawn=0.5, unseen=unseen)[1], 0
-    for (m, run), c in itertools.product(enumerate(labels.T), range(4)):
-        inside = [other[(run == c) & (other >= 0)] for other in labels.T]
+    clusters, entropies = list(itertools.product(range(9), range(4))), np.zeros((9, 4))
+    for m, c in clusters:
+        inside = [other[(labels[:, m] == c) & (other >= 0)] for other in labels.T]
         bits = [entropy(np.bincount(part), base=2) if len(part) else 0 for part in inside]
-        mean = np.average(bits, weights=WEIGHTS * [len(part) > 0 for part in inside])
-        joined = joined + WEIGHTS[m] * np.exp(-mean / 0.4) * oracles.together(np.where(run == c, 0, -1))
+        entropies[m, c] = np.average(bits, weights=WEIGHTS * [len(part) > 0 for part in inside])
+    for m, c in clusters:
+        members, saw = labels[:, m] == c, labels[:, m] >= 0
+        overlaps = np.array(
+            [[1 - jaccard(members[saw & (run >= 0)], run[saw & (run >= 0)] == d) for d in range(4)] for run in labels.T]
+        )
+        usual = np.average(
+            entropies[range(9), overlaps.round(9).argmax(axis=1)], weights=WEIGHTS * overlaps.any(axis=1)
+        )
+        credit = np.exp(-max(entropies[m, c] - usual, 0) / 0.4)
+        joined = joined + WEIGHTS[m] * credit * oracles.together(np.where(members, 0, -1))
     steps = list(oracles.average_linkage(joined, pair_weights(labels, WEIGHTS)[1]))
     for k in (2, 4, 6):
         found = lwea.combine(Ensemble(labels, WEIGHTS), k, rng=rng(), min_cluster_size=1)
@@ -198,7 +229,7 @@ def test_hbgf_agrees_with_the_spectral_cut_of_the_whole_graph():
     labels = random_runs(11, n=300, redrawn=0.55)[1]
     graph = np.hstack([np.eye(4)[run] for run in labels.T])
     points = np.linalg.svd(graph / np.sqrt(graph.sum(axis=0)), full_matrices=False)[0][:, :4]
-    expected = KMeans(4, n_init=5, random_state=0).fit_predict(points / np.linalg.norm(points, axis=1, keepdims=True))
+    expected = KMeans(4, n_init=5, random_state=0).fit_predict(points)
     assert adjusted_rand_score(combined(labels, "hbgf"), expected) > 0.95
 
 

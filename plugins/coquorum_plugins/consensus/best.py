@@ -40,7 +40,18 @@ def starting_labels(ensemble: Ensemble, n_clusters: int | None, rng: np.random.G
         labels = _completed(ensemble, _least(ensemble, _disagreements(ensemble), n_clusters))
         if n_clusters is None or np.count_nonzero(np.bincount(labels[labels >= 0])) == n_clusters:
             return labels
+    return agglomerated(ensemble, n_clusters, rng)
+
+
+def agglomerated(ensemble: Ensemble, n_clusters: int, rng: np.random.Generator) -> Array:
+    """Return the agglomerative consensus, with its outliers placed."""
     return ensemble.complete(Tree(ensemble, rng, min_size=2).into(n_clusters))
+
+
+def disagreement(ensemble: Ensemble, labels: Array) -> float:
+    """Return the disagreement of ``labels`` with the runs, less a constant: the pairs that the runs join."""
+    both, ours, _ = ensemble.overlap(labels).joined_pairs()
+    return float((ours - 2 * both) @ ensemble.weights)
 
 
 def _completed(ensemble: Ensemble, run: int) -> Array:
@@ -63,11 +74,7 @@ def _disagreements(ensemble: Ensemble) -> Array:
         return _by_pairs_of_items(ensemble)
     if ensemble.labels.min() >= 0:
         return np.asarray(ensemble.between_runs(Overlap.disagreement) @ ensemble.weights)
-    costs = []
-    for run in range(ensemble.n_runs):
-        both, ours, _ = ensemble.overlap(_completed(ensemble, run)).joined_pairs()
-        costs.append((ours - 2 * both) @ ensemble.weights)  # the pairs that the runs join are the constant
-    return np.array(costs)
+    return np.array([disagreement(ensemble, _completed(ensemble, run)) for run in range(ensemble.n_runs)])
 
 
 def _by_pairs_of_items(ensemble: Ensemble) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from coquorum.core import Array, Ensemble, InputError, Items, kmeans, nearest, truncated_svd, unit_rows
+from coquorum.core import Array, Ensemble, InputError, Items, kmeans, nearest, truncated_svd
 from coquorum.plugin import ConsensusFunction
 
 from ._incidence import incidence
@@ -17,12 +17,14 @@ def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) ->
     """Spectral cut of the graph that ties each item to its base clusters (Fern and Brodley 2004).
 
     ``A``, items by base clusters, holds the runs' weights, and the ``D`` its row and column sums. k-means runs on the
-    rows, scaled to length 1, of the k leading left singular vectors of ``Dr^-1/2 A Dc^-1/2``.
+    rows of ``Dr^-1/2 U``, for the k leading left singular vectors ``U`` of ``Dr^-1/2 A Dc^-1/2`` (Dhillon 2001).
     """
     rows, counts = balanced_sample(ensemble, max(_ITEMS_PER_CLUSTER * n_clusters, _LEAST_ITEMS), rng)
-    # An item lies at the sum of its base clusters.
-    points = ensemble.gather(_embed_slots(ensemble, rows, counts, n_clusters, rng))
-    points = unit_rows(points.astype(np.float32))
+    # An item lies at the mean of its base clusters, and so a small cluster far out. On rows scaled to length 1,
+    # k-means would gain more by splitting a large one.
+    degrees = ensemble.gather((ensemble.weights[ensemble.run_of] * ensemble.is_cluster)[None])
+    points = ensemble.gather(_embed_slots(ensemble, rows, counts, n_clusters, rng)) / degrees.clip(1e-12)
+    points = points.astype(np.float32)
     if (found := len(np.unique(Items(points[rows]).twins))) < n_clusters:
         raise InputError(f"Cannot make {n_clusters:,} clusters: the runs tell only {found:,} groups of items apart.")
     solution = kmeans(points[rows], n_clusters, rng, n_init=5)

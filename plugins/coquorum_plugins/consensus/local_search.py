@@ -1,13 +1,14 @@
 """Local search on the disagreement."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from coquorum.core import SOFT_PENALTY, Array, Ensemble, Links, by_size, kernel, one_hot
+from coquorum.core import SOFT_PENALTY, Array, Ensemble, InputError, Links, by_size, kernel, one_hot
 from coquorum.plugin import ConsensusFunction, Result
 
-from .best import starting_labels
+from .best import agglomerated, disagreement, starting_labels
 
 # A sweep costs items x runs x clusters, so new clusters are limited to about this number over the items.
 # An item that finds no room stays alone, where no other can join it.
@@ -43,9 +44,10 @@ def combine(
 
     Joining cluster c gains ``sum_m w_m (2 N_m - S_m)`` over the runs that saw the item, where run m saw ``S_m`` other
     members of c and put ``N_m`` of them with the item. It stops when no move helps. Given ``n_clusters``, no cluster
-    is opened or emptied. Items under hard must-links move together.
+    is opened or emptied, no item moves to where it loses more per member, and the start is the agglomerative consensus
+    if that disagrees less. Items under hard must-links move together.
     """
-    labels = by_size(starting_labels(ensemble, n_clusters, rng))
+    labels = by_size(_start(ensemble, n_clusters, rng))
     groups = np.arange(len(ensemble))
     if constraints is not None:
         labels, groups = constraints.meet(labels.clip(0), ensemble.association(labels)), constraints.groups
@@ -66,6 +68,15 @@ def combine(
     )
     reason = "" if n_clusters else "No move of one item, to another cluster or to a new one, lowers the disagreement."
     return Result(of_group[groups], reason=reason)
+
+
+def _start(ensemble: Ensemble, n_clusters: int | None, rng: np.random.Generator) -> Array:
+    """In one run, strays can outnumber a small cluster's members, and with k fixed no single moves bring it back."""
+    starts = [starting_labels(ensemble, n_clusters, rng)]
+    if n_clusters is not None and n_clusters in ensemble.n_clusters:
+        with suppress(InputError):  # the tree of large data may have fewer leaves than a run has clusters
+            starts.append(agglomerated(ensemble, n_clusters, rng))
+    return min(starts, key=lambda labels: disagreement(ensemble, labels))
 
 
 def _groups(groups: Array, links: Links | None, penalty: float) -> _Groups:
@@ -107,14 +118,14 @@ def _search(runs: _Runs, groups: _Groups, gains: Array, labels: Array, free: boo
     """Sweep until no group moves. The label -1 is "alone", and only a ``free`` search opens and empties clusters."""
     slots, _, saw, joins = runs
     gain, sizes = np.empty(gains.shape[1]), np.zeros(gains.shape[1] + 1, np.int64)
-    for label in labels:
-        sizes[label] += 1
+    for g, label in enumerate(labels):
+        sizes[label] += groups.members_ptr[g + 1] - groups.members_ptr[g]
     moved = True
     while moved:
         moved = False
         for g, own in enumerate(labels):
             members = groups.members[groups.members_ptr[g] : groups.members_ptr[g + 1]]
-            if not free and own >= 0 and sizes[own] == 1:
+            if not free and own >= 0 and sizes[own] == len(members):
                 continue
             # A single item need not leave its cluster to be priced: its pair with itself is known.
             inside = own >= 0 and len(members) == 1
@@ -134,14 +145,20 @@ def _search(runs: _Runs, groups: _Groups, gains: Array, labels: Array, free: boo
             for foe in groups.foes[groups.foes_ptr[g] : groups.foes_ptr[g + 1]]:
                 if labels[foe] >= 0:
                     gain[labels[foe]] = -np.inf
+            if not free and own >= 0:
+                # An item that loses everywhere loses least in the smallest cluster, which such items would swamp.
+                per_member = min(gain[own] / (sizes[own] - len(members)), 0)
+                for c in range(len(gain)):
+                    if c != own and gain[c] < per_member * sizes[c]:
+                        gain[c] = -np.inf
             best = _best_cluster(gain, own, free)
             if inside and best != own:
                 _update(runs, members, gains, own, -1)
             if best >= 0 and (best != own or not inside):
                 _update(runs, members, gains, best, 1)
             if best != own:
-                sizes[own] -= 1
-                sizes[best] += 1
+                sizes[own] -= len(members)
+                sizes[best] += len(members)
                 labels[g], moved = best, True
 
 

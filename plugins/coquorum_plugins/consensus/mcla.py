@@ -5,6 +5,7 @@ import numpy as np
 from coquorum.core import MAX_PAIRWISE, Array, Ensemble, InputError, kmeans, truncated_svd, unit_rows
 from coquorum.plugin import ConsensusFunction
 
+from ._jaccard import jaccard
 from ._votes import winners
 
 # Each base cluster is compared with those of just enough runs to reach both of these numbers.
@@ -61,11 +62,8 @@ def _jaccard(ensemble: Ensemble, down: Array, across: Array) -> Array:
     overlap = np.empty((len(down), len(across)), np.float32)
     runs = np.unique(ensemble.run_of[down])
     for run, labels in zip(runs, np.ascontiguousarray(ensemble.labels.T)[runs], strict=True):
-        found = ensemble.overlap(labels)
-        clusters = np.flatnonzero(found.seen[: found.n_clusters, run])
-        joint = found.joint.take(across, axis=1)
-        either = found.seen.take(ensemble.run_of[across], axis=1) + joint.sum(axis=0) - joint
-        overlap[ensemble.run_of[down] == run] = (joint / np.maximum(either, 1))[clusters]
+        clusters = np.flatnonzero(np.bincount(labels[labels >= 0]))
+        overlap[ensemble.run_of[down] == run] = jaccard(ensemble, labels)[clusters].take(across, axis=1)
     return overlap
 
 
