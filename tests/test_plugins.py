@@ -8,9 +8,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba import TypingError
+from scipy import sparse
 
 import coquorum as cq
 import coquorum_example
+from coquorum.core import Items, dense, kernel
 from coquorum.plugin import (
     Algorithm,
     Clusterer,
@@ -54,7 +57,9 @@ def global_seed(items, n_clusters):
 
 
 def vandal(items, n_clusters, *, rng):
-    items.values[0, 0] += 1
+    values = items.values
+    values.flags.writeable = True
+    values[0, 0] += 1
     return coquorum_example.farthest_first(items, n_clusters, rng=rng)
 
 
@@ -122,6 +127,84 @@ def test_other_wrong_returns_name_the_plugin(blobs):
         cq.tl.validate(blobs, "label", Validator("faulty", lambda labels: "good"))
 
 
+def zero(array):
+    (array.data if sparse.issparse(array) else array)[...] = 0
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_matrix, sparse.csc_array])
+@pytest.mark.parametrize(
+    "reach",
+    [
+        lambda items: items.values,
+        lambda items: items.T.values,
+        lambda items: items.subset(np.arange(9)).values,
+        lambda items: items.embedding,
+        lambda items: items.distances,
+        lambda items: items.shared_distances()[0],
+        lambda items: items.twins,
+        lambda items: items.components(2),
+        lambda items: items.neighbors(2),
+    ],
+)
+def test_a_plugin_cannot_write_to_the_data(blobs, container, reach):
+    x, blobs.X = blobs.X.copy(), container(blobs.X)
+    with pytest.raises(PluginError, match="'faulty' must leave its inputs alone"):
+        cq.tl.cluster(blobs, Clusterer("faulty", lambda items, k: zero(reach(items)), sparse=True), 3)
+    np.testing.assert_array_equal(dense(blobs.X), x)
+    zero(blobs.X)  # the user still can
+
+
+@pytest.mark.parametrize("name", ["labels", "weights", "n_clusters", "slots", "run_of", "is_cluster", "is_unseen"])
+def test_a_plugin_cannot_write_to_the_runs(blobs, name):
+    with pytest.raises(PluginError, match="inputs alone"):
+        cq.tl.consensus(blobs, ["label"], method=ConsensusFunction("faulty", lambda runs, k: zero(getattr(runs, name))))
+
+
+@pytest.mark.parametrize("name", ["pairs", "together", "hard", "linked", "groups", "apart"])
+def test_a_plugin_cannot_write_to_the_constraints(blobs, name):
+    faulty = Clusterer("faulty", lambda items, k, constraints: zero(getattr(constraints, name)))
+    with pytest.raises(PluginError, match="inputs alone"):
+        cq.tl.cluster(blobs, faulty, 3, constraints=cq.Constraints.from_labels(blobs.obs["label"][::10]))
+
+
+@pytest.mark.parametrize("score", [lambda labels: zero(labels), lambda labels, truth: zero(truth)])
+def test_a_validator_cannot_write_to_the_labels(blobs, score):
+    with pytest.raises(PluginError, match="inputs alone"):
+        cq.tl.validate(blobs, "label", Validator("faulty", score), truth="label")
+
+
+def test_a_kernel_cannot_write_to_the_data(blobs):
+    @kernel
+    def overwrite(x):
+        x[0, 0] = 0
+
+    with pytest.raises(TypingError, match="readonly"):
+        overwrite(Items(blobs.X).values)
+
+
+def test_the_data_is_not_copied_and_a_sparse_view_is_the_caller_s_own(blobs):
+    assert np.shares_memory(Items(blobs.X).values, blobs.X)
+    items = Items(x := sparse.csr_array(blobs.X))
+    view = items.values
+    assert np.shares_memory(view.data, x.data)
+    view.data = -view.data
+    np.testing.assert_array_equal(items.values.toarray(), blobs.X)
+
+
+def test_what_is_stored_is_writable(blobs):
+    def views(runs, k, items):
+        return Result(runs.labels[:, 0], arrays={"two": items.components(2)}, weights=runs.weights)
+
+    cq.tl.consensus_cluster(blobs, key_added="one", constraints=cq.Constraints.from_labels(blobs.obs["label"][::10]))
+    cq.tl.consensus_cocluster(blobs, (3, 3))
+    cq.tl.ensemble(blobs, "kmeans", 3, n_runs=2)
+    cq.tl.consensus(blobs, "ensemble", method=ConsensusFunction("views", views))
+    holders = [blobs.obsm, blobs.varm, *blobs.uns.values()]
+    arrays = [(name, x) for holder in holders for name, x in holder.items() if isinstance(x, np.ndarray)]
+    assert "consensus_two" in dict(arrays)
+    assert [name for name, x in arrays if not x.flags.writeable] == []
+
+
 def test_a_name_clash_names_both_providers(blobs):
     rival = SimpleNamespace(coquorum_clusterers=hookimpl(lambda: [Clusterer("kmeans", blind)]))
     with registered(rival, "rival"), pytest.raises(cq.InputError, match="'coquorum', 'rival'"):
@@ -151,7 +234,8 @@ cq.tl.consensus(adata, method="tightest")
 print("ARI", cq.tl.validate(adata, "consensus", "ari", truth="label").iloc[0, 0])
 main(["plugins"])
 """
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    paths = filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     printed = subprocess.run(
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True
     )

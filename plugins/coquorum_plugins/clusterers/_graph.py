@@ -10,7 +10,7 @@ def neighbor_graph(items: Items, n_neighbors: int) -> sparse.csr_array:
     """Join each item to its nearest neighbours, weighting an edge by the Jaccard overlap of their neighbourhoods."""
     # In small data, a neighbourhood of half the items would hide every cluster.
     k = min(positive("n_neighbors", n_neighbors), max(len(items) // 4, 1))
-    return items.cached(("neighbor graph", k), lambda: _build(np.ascontiguousarray(items.neighbors(k))))
+    return items.cached(("neighbor graph", k), lambda: _build(items.neighbors(k).copy()))
 
 
 def _build(neighbors: Array) -> sparse.csr_array:

@@ -10,6 +10,7 @@ from ._arrays import (
     dense,
     is_large,
     one_hot,
+    read_only,
     row_blocks,
     unit_rows,
 )
@@ -78,6 +79,7 @@ __all__ = [
     "positions",
     "positive",
     "principal_axes",
+    "read_only",
     "resolve",
     "resolve_cross",
     "row_blocks",

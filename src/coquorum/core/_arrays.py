@@ -1,7 +1,8 @@
 """Array types, and small operations on matrices and labels."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from copy import copy
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from ._messages import argument
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array
+_T = TypeVar("_T")
 
 #: The most items for which all pairwise values are held at once: 5 GB as 64-bit floats.
 MAX_PAIRWISE = 25_000
@@ -36,6 +38,29 @@ def dense(matrix: Matrix) -> Array:
             f"has more than {MAX_DENSE:,} entries. Pass {argument('mask')}, or an embedding as {argument('use')}."
         )
     return np.asarray(matrix.toarray())
+
+
+def read_only(x: _T) -> _T:
+    """Return a view of a dense or CSR array that refuses writes, while ``x`` itself stays as it is.
+
+    Anything else is returned unchanged.
+    """
+    if isinstance(x, np.ndarray):
+        view = x.view()
+        view.flags.writeable = False
+        return cast("_T", view)
+    if isinstance(x, sparse.csr_array | sparse.csr_matrix):
+        # Many SciPy methods first bring a matrix into canonical format, in place.
+        matrix = copy(x) if x.has_canonical_format else x.copy()
+        matrix.sum_duplicates()
+        matrix.data, matrix.indices, matrix.indptr = map(read_only, (matrix.data, matrix.indices, matrix.indptr))
+        return cast("_T", matrix)
+    return x
+
+
+def kernel_input(x: Array, dtype: type | None = None) -> Array:
+    """Return ``x`` contiguous and read-only, since numba compiles a kernel anew for each kind of array."""
+    return read_only(np.ascontiguousarray(x, dtype))
 
 
 def check_pairwise(n_items: int, step: str, instead: str, limit: int = MAX_PAIRWISE) -> None:

@@ -1,11 +1,12 @@
 """An ensemble is a table of labels, items by runs."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from ._arrays import MAX_PAIRWISE, Array, check_pairwise
+from ._arrays import MAX_PAIRWISE, Array, check_pairwise, read_only
 from ._errors import InputError
 from ._kernel import kernel
 from ._overlap import Overlap
@@ -21,7 +22,7 @@ class Ensemble:
 
     Every label of every run, `NOISE` and `UNSEEN` included, has a *slot*. A `table` counts the items of each slot
     in each cluster of a partition, and `gather` carries values from the slots back to the items. Together they
-    answer questions about all pairs of items in time linear in the items.
+    answer questions about all pairs of items in time linear in the items. A plugin gets a `read_only` view.
 
     Attributes
     ----------
@@ -57,10 +58,10 @@ class Ensemble:
         self.labels = labels
         self.weights = np.full(len(found), 1 / len(found)) if weights is None else weights / weights.sum()
         self.n_clusters = found if n_clusters is None else n_clusters
-        self.run_of = np.repeat(np.arange(len(found)), found - NOISE)
+        self.run_of = read_only(np.repeat(np.arange(len(found)), found - NOISE))
         self._starts = np.searchsorted(self.run_of, np.arange(len(found)))
         label_of = np.arange(len(self.run_of)) - self._starts[self.run_of] + NOISE
-        self.is_cluster, self.is_unseen = label_of >= 0, label_of == UNSEEN
+        self.is_cluster, self.is_unseen = read_only(label_of >= 0), read_only(label_of == UNSEEN)
         self.T = columns
         if columns is not None:
             columns.T = self
@@ -76,7 +77,15 @@ class Ensemble:
     @cached_property
     def slots(self) -> Array:
         """Items by runs: the slot of each label."""
-        return np.add(self.labels, self._starts - NOISE, dtype=np.uint32, casting="unsafe", order="C")
+        return read_only(np.add(self.labels, self._starts - NOISE, dtype=np.uint32, casting="unsafe", order="C"))
+
+    def read_only(self) -> "Ensemble":
+        """Return a view, on both axes, that refuses writes. The arrays themselves may be the user's, or become so."""
+        view = self._view()
+        if self.T is not None:
+            view.T = self.T._view()
+            view.T.T = view
+        return view
 
     def select(self, runs: Array) -> "Ensemble":
         """Return the ensemble of the given runs alone, on this axis."""
@@ -111,7 +120,7 @@ class Ensemble:
 
     def gather(self, values: Array, rows: Array | slice = slice(None)) -> Array:
         """Sum ``values``, clusters by slots, over the slots of each item in ``rows``; return items by clusters."""
-        return _gather(self.slots[rows], np.ascontiguousarray(values.T, dtype=np.float64))
+        return _gather(read_only(self.slots[rows]), np.ascontiguousarray(values.T, dtype=np.float64))
 
     def pair_weights(self, table: Array) -> tuple[Array, Array]:
         """From a `table`, weigh how often an item of each slot is joined with, and seen with, each cluster."""
@@ -176,6 +185,12 @@ class Ensemble:
         by_run = np.ascontiguousarray(self.labels.T)
         upper = np.triu([measure(self.overlap(labels, run)) for run, labels in enumerate(by_run)])
         return upper + np.triu(upper, 1).T
+
+    def _view(self) -> "Ensemble":
+        view = copy(self)
+        view.labels, view.weights, view.n_clusters = map(read_only, (self.labels, self.weights, self.n_clusters))
+        view.slots = self.slots  # computed once for both
+        return view
 
 
 @kernel

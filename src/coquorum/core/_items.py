@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from scipy import sparse
 
-from ._arrays import MAX_PAIRWISE, Array, Matrix, check_pairwise
+from ._arrays import MAX_PAIRWISE, Array, Matrix, check_pairwise, read_only
 from ._embedding import embed
 from ._kernel import kernel
 from ._linalg import ShiftedRows, centered, principal_axes
@@ -30,16 +30,12 @@ class Items:
     """The things to cluster: the rows of a matrix, under a metric.
 
     Whatever is derived from the matrix is computed on first use, once, and shared by all runs and threads.
-    Change none of it.
+    The matrix and these arrays are read-only.
 
     Attributes
     ----------
-    values
-        Items by features: a NumPy array or a SciPy CSR array of floats, without missing values.
     metric
         The metric's name, or the function that the user gave.
-    missing
-        A boolean CSR array of the entries that were missing and have been filled; ``None`` if there were none.
 
     Examples
     --------
@@ -51,7 +47,7 @@ class Items:
         self, values: Matrix, metric: MetricLike = "euclidean", missing: sparse.csr_array | None = None
     ) -> None:
         self._metric = find_metric(metric)
-        self.values, self.metric, self.missing = values, self._metric.name, missing
+        self._values, self.metric, self._missing = read_only(values), self._metric.name, read_only(missing)
         self._cache: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -62,9 +58,19 @@ class Items:
         return Items, (self.values, self.metric, self.missing)
 
     @property
+    def values(self) -> Matrix:
+        """Items by features: a NumPy array or a SciPy CSR array of floats, without missing values."""
+        return read_only(self._values)  # a view for each caller, who may give a sparse one other ``data``
+
+    @property
+    def missing(self) -> sparse.csr_array | None:
+        """A boolean CSR array of the entries that were missing and have been filled; ``None`` if there were none."""
+        return read_only(self._missing)
+
+    @property
     def shape(self) -> tuple[int, int]:
         """The numbers of items and of features."""
-        return self.values.shape[0], self.values.shape[1]
+        return self._values.shape[0], self._values.shape[1]
 
     @property
     def geometry(self) -> Geometry:
@@ -83,17 +89,17 @@ class Items:
 
         They are dense, except for a large sparse matrix. `components` is always dense.
         """
-        return self.cached("embedding", self._embed)
+        return self._shared("embedding", self._embed)
 
     @property
     def distances(self) -> Array:
         """All pairwise distances, for up to `MAX_PAIRWISE` items."""
-        return self.cached("distances", self._all_distances)
+        return self._shared("distances", self._all_distances)
 
     @property
     def twins(self) -> Array:
         """For each item, the position of the first item with the very same values."""
-        return self.cached("twins", self._find_twins)
+        return self._shared("twins", self._find_twins)
 
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """Return ``compute()``, calling it once for each ``key`` however many runs and threads ask."""
@@ -105,12 +111,12 @@ class Items:
     def components(self, n: int) -> Array:
         """Return up to ``n`` principal components of the `embedding`."""
         rank = math.ceil(n / _COMPONENT_STEP) * _COMPONENT_STEP
-        return self.cached(("components", rank), lambda: self._project(rank))[:, :n]
+        return self._shared(("components", rank), lambda: self._project(rank))[:, :n]
 
     def neighbors(self, n: int) -> Array:
         """Return the positions of each item's ``n`` nearest others, nearest first; -1 where a graph has fewer."""
         k = min(math.ceil(n / _NEIGHBOR_STEP) * _NEIGHBOR_STEP, len(self) - 1)
-        return self.cached(("neighbors", k), lambda: self._search(k))[:, :n]
+        return self._shared(("neighbors", k), lambda: self._search(k))[:, :n]
 
     def between(self, rows: slice | Array, columns: slice | Array) -> Array:
         """Return one block of `distances`, at any number of items."""
@@ -134,6 +140,9 @@ class Items:
     @property
     def _pairs(self) -> Pairs:
         return self.cached("pairs", lambda: Pairs(self.values, self._metric))
+
+    def _shared(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        return read_only(self.cached(key, compute))
 
     def _transpose(self) -> "Items":
         values = self.values.T if isinstance(self.values, np.ndarray) else self.values.T.tocsr()
@@ -177,12 +186,12 @@ class _Subset(Items):
         self._cache, self._locks = {}, {}
 
     @property
-    def values(self) -> Matrix:  # type: ignore[override]
+    def values(self) -> Matrix:
         whole, rows = self._whole.values, self._rows
-        return self.cached("values", lambda: whole[rows][:, rows] if self.metric == "precomputed" else whole[rows])
+        return self._shared("values", lambda: whole[rows][:, rows] if self.metric == "precomputed" else whole[rows])
 
     @property
-    def missing(self) -> sparse.csr_array | None:  # type: ignore[override]
+    def missing(self) -> sparse.csr_array | None:
         return None if self._whole.missing is None else self._whole.missing[self._rows]
 
     @property

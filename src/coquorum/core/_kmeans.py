@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array
+from ._arrays import Array, kernel_input
 from ._kernel import kernel
 from ._linalg import ShiftedRows
 from ._metrics import Geometry
@@ -67,7 +67,7 @@ class _Rows:
         self.everything, self.block = np.arange(points.shape[0]), np.empty((_BLOCK, points.shape[1]), np.float32)
         self.sparse: _Sparse = None
         if isinstance(points, np.ndarray):
-            self.values = np.require(points, np.float32, ["C", "W"])
+            self.values = kernel_input(points, np.float32)
             self.squares = np.vecdot(self.values, self.values)
         else:
             x, shift = points.matrix, points.shift

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from ._arrays import Array
+from ._arrays import Array, read_only
 
 # Up to this size of the shorter side, the exact decomposition is as quick as the randomised one.
 _EXACT_SIDE = 512
@@ -16,10 +16,14 @@ _OVERSAMPLING = 10
 
 @dataclass(frozen=True)
 class ShiftedRows:
-    """The rows ``matrix[i] - shift[i]``, kept sparse."""
+    """The rows ``matrix[i] - shift[i]``, kept sparse. Both parts are read-only."""
 
     matrix: sparse.csr_array
     shift: Array
+
+    def __post_init__(self) -> None:
+        for name in ("matrix", "shift"):
+            object.__setattr__(self, name, read_only(getattr(self, name)))
 
     @property
     def shape(self) -> tuple[int, ...]:

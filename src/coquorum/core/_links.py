@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ._arrays import Array, one_hot
+from ._arrays import Array, one_hot, read_only
 from ._coloring import keep_apart
 from ._kernel import kernel
 
@@ -19,7 +19,7 @@ _MOST_SWEEPS = 50
 
 @dataclass(eq=False)
 class Links:
-    """The constraints on one axis. An algorithm that names ``constraints`` in its signature gets one."""
+    """The constraints on one axis. An algorithm that names ``constraints`` in its signature gets one, read-only."""
 
     n_items: int
     #: Two positions per pair, as given: not closed transitively.
@@ -34,6 +34,10 @@ class Links:
     T: "Links | None" = field(default=None, repr=False)
     #: Rows of (position on this axis, position on the other, 1 for a must-link or -1 for a cannot-link).
     cross: Array = field(default_factory=lambda: np.empty((0, 3), np.int64))
+
+    def __post_init__(self) -> None:
+        for name in ("pairs", "together", "hard", "known", "cross"):
+            setattr(self, name, read_only(getattr(self, name)))
 
     @classmethod
     def none(cls, n_items: int) -> "Links":
@@ -53,12 +57,12 @@ class Links:
     @cached_property
     def linked(self) -> Array:
         """Per item, whether any pair names it."""
-        return np.bincount(self.pairs.ravel(), minlength=self.n_items) > 0
+        return read_only(np.bincount(self.pairs.ravel(), minlength=self.n_items) > 0)
 
     @cached_property
     def groups(self) -> Array:
         """Per item, the number of the group that hard must-links tie it into."""
-        return np.asarray(csgraph.connected_components(self._graph(self.hard & self.together), directed=False)[1])
+        return read_only(csgraph.connected_components(self._graph(self.hard & self.together), directed=False)[1])
 
     @cached_property
     def apart(self) -> sparse.csr_array:
@@ -163,7 +167,7 @@ class Links:
 
     def _between_groups(self, graph: sparse.csr_array) -> sparse.csr_array:
         upper = sparse.triu(self._members @ graph @ self._members.T, 1)
-        return sparse.csr_array(upper + upper.T)
+        return read_only(sparse.csr_array(upper + upper.T))
 
 
 def _positions(rows: Array, n_items: int) -> Array:

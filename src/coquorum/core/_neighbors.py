@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ._arrays import Array, row_blocks
+from ._arrays import Array, kernel_input, row_blocks
 from ._kmeans import kmeans
 from ._pairs import Pairs
 from ._shortlists import Shortlists, with_lengths
@@ -34,7 +34,7 @@ class NeighborIndex:
 
     def query(self, queries: Array, k: int, n_probes: int) -> tuple[Array, Array]:
         """Do as `nearest` does, looking only in the ``n_probes`` cells nearest to each query."""
-        queries = np.require(queries, np.float32, ["C", "W"])  # once, and not for each cell
+        queries = kernel_input(queries, np.float32)  # once, and not for each cell
         probes = nearest(queries, self._centers, min(n_probes, len(self._centers)))[0]
         found = Shortlists(len(queries), k)
         for askers, cell, members in zip(_members(probes, len(self._cells)), self._cells, self._members, strict=True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._arrays import Array
+from ._arrays import Array, kernel_input
 from ._kernel import kernel
 
 # Distances to this many points are computed at a time, in blocks of about this many, which stay in the cache.
@@ -26,7 +26,7 @@ class Shortlists:
 
     def offer_points(self, queries: Array, askers: Array, points: Array, names: Array) -> None:
         """Take in the squared distances from ``queries[askers]`` to ``points``, which come `with_lengths`."""
-        _compare(np.require(queries, np.float32, ["C", "W"]), askers, points, names, self._best)
+        _compare(kernel_input(queries, np.float32), askers, points, names, self._best)
 
     def result(self) -> tuple[Array, Array]:
         """Return the names and the costs, the least first."""

@@ -2,9 +2,19 @@
 
 from ._estimators import from_estimator
 from ._hooks import hookimpl
-from ._records import FEATURES, Algorithm, BaseAlgorithm, Clusterer, CoClusterer, ConsensusFunction, Result, Validator
+from ._records import (
+    FEATURES,
+    Algorithm,
+    BaseAlgorithm,
+    Clusterer,
+    CoClusterer,
+    ConsensusFunction,
+    PluginError,
+    Result,
+    Validator,
+)
 from ._registry import available, find, installed, registered
-from ._returns import PluginError, checked_labels, checked_result, checked_score
+from ._returns import checked_labels, checked_result, checked_score
 
 __all__ = [
     "FEATURES",

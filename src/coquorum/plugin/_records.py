@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
-from coquorum.core import Array, Geometry, InputError
+from coquorum.core import Array, Ensemble, Geometry, InputError, read_only
 
 #: The geometries in which items have features, and so all but precomputed distances and graphs.
 FEATURES: tuple[Geometry, ...] = ("euclidean", "manhattan", "angular", "axial", "pairwise")
@@ -24,9 +24,18 @@ _FIXTURES = {
 }
 
 
+class PluginError(RuntimeError):
+    """A plugin did or returned something that its contract does not allow."""
+
+
+def _protected(value: Any) -> Any:
+    """Return a read-only view of an input. `Items` and `Links` are so already."""
+    return value.read_only() if isinstance(value, Ensemble) else read_only(value)
+
+
 @dataclass(frozen=True)
 class Algorithm:
-    """A named function. It must be thread-safe and picklable, and leave its inputs alone."""
+    """A named function. It must be thread-safe and picklable, and its inputs are read-only."""
 
     name: str
     function: Callable[..., Any]
@@ -55,10 +64,17 @@ class Algorithm:
 
     def call(self, *args: Any, params: Mapping[str, Any] | None = None, **fixtures: Any) -> Any:
         """Call the function with ``params``, and with those ``fixtures`` that it names."""
-        given = {name: value for name, value in fixtures.items() if self.wants(name) and value is not None}
+        given = {name: _protected(value) for name, value in fixtures.items() if self.wants(name) and value is not None}
         if lacking := [name for name in self.needed if name not in given]:
             raise InputError(f"The {self.kind} {self.name!r} needs {_FIXTURES[lacking[0]]}.")
-        return self.function(*args, **given, **(params or {}))
+        try:
+            return self.function(*map(_protected, args), **given, **(params or {}))
+        except ValueError as error:
+            if "read-only" not in str(error):  # NumPy, SciPy and Cython all use this word, and no type of their own
+                raise
+            raise PluginError(
+                f"The {self.kind} {self.name!r} must leave its inputs alone, and copy what it changes: {error}."
+            ) from error
 
     @cached_property
     def _keywords(self) -> dict[str, inspect.Parameter]:

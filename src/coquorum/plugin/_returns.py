@@ -1,5 +1,6 @@
 """Check what a plugin returns, and name the plugin when it is wrong."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -8,18 +9,14 @@ import numpy as np
 
 from coquorum.core import Array
 
-from ._records import Algorithm, Result
-
-
-class PluginError(RuntimeError):
-    """A plugin returned something that its contract does not allow."""
+from ._records import Algorithm, PluginError, Result
 
 
 def checked_labels(algorithm: Algorithm, labels: Any, shape: tuple[int, ...]) -> Array:
-    """Return ``labels`` as an array, if they are integers of the given shape."""
+    """Return ``labels`` as a writable array, if they are integers of the given shape."""
     if isinstance(labels, tuple):  # a co-clusterer's two axes, which need not make an array
         raise _wrong(algorithm, f"integer labels of shape {shape}", "a tuple")
-    array = np.asarray(labels)
+    array = np.require(labels, requirements=["E", "W"])
     if array.shape != shape or array.dtype.kind not in "iub":
         raise _wrong(algorithm, f"integer labels of shape {shape}", f"{array.dtype} of shape {array.shape}")
     return array if array.dtype.kind == "i" else array.astype(np.int64)
@@ -39,6 +36,8 @@ def checked_result(algorithm: Algorithm, returned: Any, n_items: int, n_columns:
         labels=checked_labels(algorithm, result.labels, (n_items,)),
         column_labels=None if n_columns is None else checked_labels(algorithm, result.column_labels, (n_columns,)),
         cuts={k: checked_labels(algorithm, cut, (n_items,)) for k, cut in result.cuts.items()},
+        arrays=_writable(result.arrays),
+        column_arrays=_writable(result.column_arrays),
     )
 
 
@@ -47,6 +46,11 @@ def checked_score(algorithm: Algorithm, score: Any) -> float:
     if not isinstance(score, Real):
         raise _wrong(algorithm, "one number", type(score).__name__)
     return float(score)
+
+
+def _writable(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Copy views of the inputs, since these arrays become the user's."""
+    return {name: x.copy() if isinstance(x, np.ndarray) and not x.flags.writeable else x for name, x in arrays.items()}
 
 
 def _wrong(algorithm: Algorithm, expected: str, got: str) -> PluginError:
