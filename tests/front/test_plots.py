@@ -139,7 +139,8 @@ def test_markers_are_the_planted_genes_under_their_symbols(blobs):
     blobs.X[:, 0] = np.nan
     with pytest.warns(cq.CoquorumWarning, match="nothing but missing values: 'gene0'"):
         cq.tl.markers(blobs, "label", n_jobs=1)
-    ax = cq.pl.markers(blobs, "label", n_top=3, show=False)
+    with pytest.warns(cq.CoquorumWarning, match="'gene0'"):
+        ax = cq.pl.markers(blobs, "label", n_top=3, show=False)
     genes = [int(name[1:]) for name in names(ax.yaxis)]
     assert [gene // 4 for gene in genes] == [0] * 3 + [1] * 3 + [2] * 3
     x = blobs.X[:, genes]
