@@ -1,5 +1,7 @@
 """numba's cache on disk, changed so that a damaged file or a full disk costs only a compilation."""
 
+# mypy: allow-untyped-calls
+
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
