@@ -1,11 +1,21 @@
-"""The labelled data sets, split by study into a half to tune on and a half that is held out."""
+"""The labelled data sets, and the one call on them."""
 
+import logging
 import os
-import re
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import anndata as ad
+import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import coquorum as cq
+
+# The peers were scored on a sample of larger sets.
+MAX_CELLS = 30_000
 
 
 def data_folder():
@@ -15,12 +25,44 @@ def data_folder():
 
 
 def labelled_sets(kind):
-    """List the sets of one folder. Studies, from the largest down, go to the two halves in turn."""
+    """List the sets of one folder."""
     paths = sorted((data_folder() / kind).glob("*.h5ad"))
+    if not paths:
+        raise SystemExit(f"There are no sets in {data_folder() / kind}.")
     sets = pd.DataFrame({"set": [path.stem for path in paths], "path": paths})
     sets["n"] = [ad.read_h5ad(path, backed="r").n_obs for path in paths]
-    # The blood mixtures were all drawn from the cells of Zheng et al.
-    sets["study"] = [re.match("zheng|[a-z]+", name.replace("pbmc68k", "zheng"))[0] for name in sets["set"]]
-    studies = sets.groupby("study")["n"].max().sort_values(ascending=False, kind="stable").index
-    sets["half"] = ["held out" if studies.get_loc(study) % 2 else "tuning" for study in sets["study"]]
     return sets
+
+
+def read_set(path):
+    """Read a set, or the sample of it that the peers saw."""
+    adata = ad.read_h5ad(path)
+    return adata[np.sort(np.random.default_rng(0).permutation(adata.n_obs)[:MAX_CELLS])].copy()
+
+
+def cluster(adata, *args, **kwargs):
+    cq.tl.consensus_cluster(adata, *args, **kwargs)
+    return adata.obs["consensus"].cat.codes.to_numpy()
+
+
+def quiet():
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+
+
+def map_sets(function, sets, n_jobs):
+    """Return ``function(path)`` for each of `labelled_sets`, from processes of one thread, the largest sets first."""
+    with ProcessPoolExecutor(n_jobs, get_context("spawn"), _start_process) as pool:
+        futures = {path: pool.submit(function, path) for path in sets.sort_values("n", ascending=False)["path"]}
+        return [futures[path].result() for path in sets["path"]]
+
+
+def show(title, table):
+    table = table.reset_index().map(lambda x: "" if pd.isna(x) else f"{x:.2f}" if isinstance(x, float) else str(x))
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    print(f"\n## {title}\n", *("| " + " | ".join(row) + " |" for row in rows), sep="\n", flush=True)
+
+
+def _start_process():
+    quiet()
+    threadpool_limits(1)

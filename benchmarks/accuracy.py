@@ -1,51 +1,75 @@
 """Measure the default answer of `consensus_cluster` on labelled and on simulated data.
 
     COQUORUM_DATA=... python benchmarks/accuracy.py [sets] [nulls] [raw] [landmarks] [labels]
+    COQUORUM_DATA=... python benchmarks/accuracy.py sets --folders batches cohorts --seeds 1
 
 It prints Markdown tables. Scores are adjusted Rand indices, from scikit-learn.
+The recipe was tuned on the folders singlecell and microarray, and not on batches, many_types or cohorts.
 """
 
 import argparse
-import logging
-import warnings
+from functools import partial
+from importlib.util import find_spec
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 import scanpy as sc
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics import roc_auc_score, silhouette_samples
 
 import coquorum as cq
-from _labelled import data_folder, labelled_sets
+from _labelled import cluster, data_folder, labelled_sets, map_sets, quiet, read_set, show
 from _null_sets import null_set
 from coquorum import _engine
 from coquorum.core import Items
 
 SEEDS = (0, 1, 2)
+FOLDERS = ("singlecell", "microarray", "batches", "many_types", "cohorts")
+# Only these come ready for a silhouette to be taken on them.
+PREPARED = ("singlecell", "microarray")
 
 
-def show(title, table):
-    table = table.reset_index().map(lambda x: "" if pd.isna(x) else f"{x:.2f}" if isinstance(x, float) else str(x))
-    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    print(f"\n## {title}\n", *("| " + " | ".join(row) + " |" for row in rows), sep="\n", flush=True)
+def score_set(path, seeds):
+    adata, folder = read_set(path), path.parent.name
+    truth = adata.obs["label"].cat.codes.to_numpy()
+    corrected = after_harmony(adata) if folder == "batches" and find_spec("harmonypy") else None
+    rows, answers = [], []
+    for seed in seeds:
+        labels, row = score_answer(adata, truth, seed)
+        answers.append(labels)
+        if folder in PREPARED:
+            row |= confidence_scores(adata, labels, truth)
+        if corrected is not None:
+            row |= {f"after Harmony, {name}": x for name, x in score_answer(corrected, truth, seed)[1].items()}
+        rows.append(row)
+    scores = {"n": adata.n_obs, "classes": len(np.unique(truth)), **pd.DataFrame(rows).mean()}
+    if len(seeds) > 1:
+        scores["stability"] = agreement(answers)
+        if "X_pca" in adata.obsm:
+            scores["Leiden's stability"] = leiden_stability(adata, seeds)
+    return scores
 
 
-def cluster(adata, *args, **kwargs):
-    cq.tl.consensus_cluster(adata, *args, **kwargs)
-    return adata.obs["consensus"].cat.codes.to_numpy()
+def score_answer(adata, truth, seed):
+    """Return the labels with k not given, and the scores with and without it."""
+    given, labels = (cluster(adata, k, rng=seed, n_jobs=1) for k in (len(np.unique(truth)), None))
+    row = {"k found": labels.max() + 1.0, "k not given": ari(truth, labels), "k given": ari(truth, given)}
+    return labels, row | {"has clusters": float(labels.any())}
 
 
-def score_set(path):
-    adata = ad.read_h5ad(path)
-    truth, rows, answers = adata.obs["label"].cat.codes.to_numpy(), [], []
-    for seed in SEEDS:
-        given = ari(truth, cluster(adata, adata.obs["label"].nunique(), rng=seed))
-        answers.append(labels := cluster(adata, rng=seed))
-        row = {"k found": labels.max() + 1.0, "k not given": ari(truth, labels), "k given": given}
-        rows.append(row | {"has clusters": float(labels.any())} | confidence_scores(adata, labels, truth))
-    scores = pd.DataFrame(rows).mean().to_dict() | {"classes": truth.max() + 1, "stability": agreement(answers)}
-    return scores | ({"Leiden's stability": leiden_stability(adata)} if "X_pca" in adata.obsm else {})
+def after_harmony(adata):
+    """Return the corrected coordinates. Of these sets, the sparse ones hold counts, and the rest few features."""
+    from harmonypy import run_harmony
+
+    x = adata.X
+    if sparse.issparse(x):
+        counts = ad.AnnData(x.astype(np.float32))
+        sc.pp.normalize_total(counts, target_sum=1e4)
+        x = sc.pp.pca(counts.X.log1p(), 50)
+    corrected = run_harmony(x, adata.obs, "batch", verbose=False, ncores=1).Z_corr
+    return ad.AnnData(obs=adata.obs[[]], obsm={"X_pca": corrected})
 
 
 def confidence_scores(adata, labels, truth):
@@ -63,11 +87,11 @@ def agreement(answers):
     return np.mean([ari(a, b) for i, a in enumerate(answers) for b in answers[:i]])
 
 
-def leiden_stability(adata):
+def leiden_stability(adata, seeds):
     """Return the agreement of scanpy's Leiden between seeds, on one exact graph; NaN without igraph."""
     sc.pp.neighbors(adata, use_rep="X_pca", transformer="sklearn")
     answers = []
-    for seed in SEEDS:
+    for seed in seeds:
         try:
             sc.tl.leiden(adata, flavor="igraph", n_iterations=2, random_state=seed)
         except ImportError:
@@ -76,15 +100,28 @@ def leiden_stability(adata):
     return agreement(answers)
 
 
-def sets():
-    peers = pd.read_csv(data_folder() / "peer_scores.tsv", sep="\t").pivot_table("ari", ["kind", "set"], "tool")
-    for kind in ("singlecell", "microarray"):
-        listed = labelled_sets(kind).set_index("set")
-        table = listed[["half", "n"]].join(pd.DataFrame([score_set(path) for path in listed["path"]], listed.index))
-        table = table.join(peers.loc[kind].dropna(axis=1, how="all"))
-        show(f"{kind}: each set", table)
-        halves = pd.concat([table, table.assign(half="all")]).drop(columns=["n", "classes", "k found"])
-        show(f"{kind}: means", halves.groupby("half").mean().map("{:.3f}".format).T)
+def peer_scores(folder):
+    """Return sets by peers. Of Leiden's resolutions, keep the best for the folder, and the best for each set."""
+    peers = pd.read_csv(data_folder() / "peer_scores.tsv", sep="\t")
+    table = peers[peers["kind"] == folder].pivot_table("ari", "set", "tool")
+    leiden = table.filter(like="Leiden at ")
+    if leiden.empty:
+        return table
+    best = leiden.mean().idxmax()
+    chosen = {best: leiden[best], f"{best.partition(' at ')[0]}, oracle": leiden.max(axis=1)}
+    return pd.DataFrame(chosen).join(table.drop(columns=leiden.columns))
+
+
+def sets(folders, n_seeds, n_jobs):
+    if "batches" in folders and not find_spec("harmonypy"):
+        print("harmonypy is not installed, so the batches are scored uncorrected only.")
+    for folder in folders:
+        listed = labelled_sets(folder)
+        scores = map_sets(partial(score_set, seeds=range(n_seeds)), listed, n_jobs)
+        table = pd.DataFrame(scores, listed["set"]).join(peer_scores(folder))
+        show(f"{folder}: each set", table)
+        means = table.drop(columns=["n", "classes", *table.filter(like="k found")]).mean().map("{:.3f}".format)
+        show(f"{folder}: means over {len(table)} sets", means.rename_axis("score").to_frame("mean"))
 
 
 def nulls(n_sets=1000):
@@ -163,7 +200,12 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (sets, nulls, raw, landmarks, labels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    logging.disable(logging.WARNING)
-    warnings.simplefilter("ignore")
-    for name in parser.parse_args().parts or parts:
+    options = parser.add_argument_group("for the part `sets`")
+    options.add_argument("--folders", nargs="+", choices=FOLDERS, default=FOLDERS)
+    options.add_argument("--seeds", type=int, default=len(SEEDS), help="the number of seeds")
+    options.add_argument("--jobs", type=int, help="the number of processes; by default one per core")
+    args = parser.parse_args()
+    parts["sets"] = partial(sets, args.folders, args.seeds, args.jobs)
+    quiet()
+    for name in args.parts or parts:
         parts[name]()
