@@ -243,8 +243,8 @@ def test_a_result_of_format_1_opens():
 
 def test_a_newer_format_gets_a_clear_message():
     adata = ad.read_h5ad(FORMAT_1)
-    adata.uns["consensus"]["format"] = 2
-    with pytest.raises(cq.InputError, match="format 2, and this coquorum reads up to 1"):
+    adata.uns["consensus"]["format"] = 3
+    with pytest.raises(cq.InputError, match="format 3, and this coquorum reads up to 2"):
         cq.get.clusters(adata)
 
 

@@ -49,7 +49,7 @@ def _write_tables(adata: AnnData, job: Job, folder: Path) -> None:
 
 def _label_table(adata: AnnData, labels: _slots.Labels) -> pd.DataFrame:
     frame = _slots.frame(adata, labels.axis)
-    extras = ["confidence", "outlier", *(["annotation"] if "known_soft" in labels.record else [])]
+    extras = ["confidence", "outlier", *(["annotation"] if labels.has_known_labels else [])]
     table = pd.DataFrame({"cluster": frame[labels.key].array} | {name: labels.column(adata, name) for name in extras})
     table["confidence"] = table["confidence"].astype(float).round(4)
     if not (shown := symbols(adata, labels.axis)).equals(frame.index):

@@ -25,7 +25,7 @@ def annotations_on(adata: AnnData, axis: str, names: Sequence[str] | None) -> li
     frame = _slots.frame(adata, axis)
     if names is not None:
         return [name for name in names if name in frame]
-    ours = {slot for key in _slots.keys(adata) for slot in adata.uns[key]["slots"]}
+    ours = {slot for record in _slots.records(adata).values() for slot in record.slots}
     theirs = [name for name in frame if isinstance(name, str) and f"{axis}.{name}" not in ours]
     return [name for name in theirs if _holds_classes(frame[name])][:_MOST_BY_DEFAULT]
 

@@ -60,7 +60,7 @@ class Gallery:
         self._cuts = cuts_of(adata, labels)
         self._map = Map.of(adata, labels)
         self._matrix_in_switch = has_matrix_per_k(labels) or len(self._cuts) == 1
-        self.chosen = int(labels.record["n_clusters"])
+        self.chosen = int(labels.consensus.n_clusters)
         nearest = sorted(self._cuts, key=lambda k: abs(k - self.chosen))[:_MOST_KS]
         #: The labels at the values of k that the switch offers.
         self.near = {k: self._cuts[k] for k in sorted(nearest)}
@@ -83,7 +83,7 @@ class Gallery:
         if len(self._cuts) > 1:
             text = f"Each column is a {self._item}, coloured by its {self._cluster} at each k. The answer is framed."
             yield self._plot(pl.tracking, f"How the {self._cluster}s split", text)
-        if (scores := self._labels.record.get("k_scores")) is not None:
+        if (scores := self._labels.consensus.k_scores) is not None:
             text = " ".join(sentence for name, sentence in _HOW_TO_READ.items() if name in scores)
             yield self._plot(pl.k_scores, "Scores for each k", text)
 
@@ -93,7 +93,7 @@ class Gallery:
         if len(self._labels.categories) > 1:
             yield self._plot(pl.confidence, "Confidence", f"How firmly the runs tie each {item} to its {cluster}.")
             text = f"Above 0, a {item} lies nearer to its own {cluster} than to the next. Noisy features shrink it."
-            if "partner" not in self._labels.record:  # a co-clustering rests on no distance
+            if not self._labels.partner:  # a co-clustering rests on no distance
                 yield self._plot(pl.silhouette, "Silhouette", text)
             yield self._plot(pl.membership, "Membership", f"Mixed colours show which {cluster}s the runs confuse.")
         yield self._plot(pl.agreement, "Agreement between runs", "1 is the same partition, and 0 is chance.")
@@ -101,12 +101,12 @@ class Gallery:
     def content(self, has_markers: bool) -> Iterator[Figure]:
         """Yield the figures that say what the clusters are."""
         labels = self._labels
-        if labels.axis == "obs" and "partner" in labels.record:
+        if labels.axis == "obs" and labels.partner:
             yield self._plot(pl.coclusters, "Co-clusters", "The matrix, sorted by cluster and by module.")
             yield self._plot(pl.blocks, "Block means", "The mean of each cluster in each module.")
         if labels.axis == "var":
             # After a co-clustering, the plot gathers the samples by their clusters.
-            classes = [] if "partner" in labels.record else annotations_on(self._adata, "obs", None)
+            classes = [] if labels.partner else annotations_on(self._adata, "obs", None)
             groupby = classes[0] if classes else None
             yield self._plot(pl.profiles, "Profiles", "The shape that each module's genes share.", groupby=groupby)
         if has_markers:

@@ -64,7 +64,7 @@ def _coordinates(adata: AnnData, labels: _slots.Labels) -> tuple[Array, Array, s
             rows = groups.sample(_MOST_POINTS)
             return rows, np.asarray(stored[key])[rows], name
     # The modules of a co-clustering differ in shape, which Euclidean components would drown in the genes' levels.
-    by_shape = labels.axis == "var" and "partner" in labels.record
+    by_shape = labels.axis == "var" and labels.partner
     source = _slots.source_for(adata, labels, metric="pearson" if by_shape else None)
     if source.metric == "precomputed":
         raise InputError("Precomputed distances have no coordinates.")

@@ -30,12 +30,12 @@ _MOST_VALUES = 5
 
 def methods(adata: AnnData, sides: list[_slots.Labels], preparation: str) -> str:
     """Say what was done, with the parameters and versions."""
-    labels, seed = sides[0], sides[0].record["params"].get("rng")
+    labels, seed = sides[0], sides[0].consensus.params.get("rng")
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
     sentences = [
         preparation,
         *_input(adata, sides),
-        str(labels.record["details"].get("description", "")),
+        str(labels.consensus.details.get("description", "")),
         *(_runs(adata, labels) if _slots.has_runs(adata, labels) else []),
         *_consensus(adata, sides),
         *_markers(adata, labels),
@@ -53,7 +53,7 @@ def _input(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
         yield "For the consensus fit, each count was replaced by the root of its share of its row."
     else:
         yield TRANSFORM_WORDS.get(source.transform, "")
-    if not labels.record["has_data"]:
+    if not labels.consensus.has_data:
         yield f"Existing clusterings of {items} were combined."
     elif len(sides) == 2:
         yield f"The {items} were co-clustered (matrix {source.use})."
@@ -73,7 +73,7 @@ def _runs(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:
     yield f"The ensemble held {plural(len(made), 'run')}: {'; '.join(parts)}."
     if n_failed := len(table) - len(made):
         yield f"A further {n_failed:,} failed and were dropped."
-    params = _slots.load(adata, labels.record["ensemble"])["params"]
+    params = _slots.load(adata, labels.consensus.ensemble).params
     fractions = {noun(adata, labels.axis): params.get("item_fraction"), "feature": params.get("feature_fraction")}
     if drawn := [f"{x:.0%} of the {word}s" for word, x in fractions.items() if isinstance(x, float) and x < 1]:
         yield f"Each of {plural(params['n_runs'], 'repetition')} drew {' and '.join(drawn)} without replacement."
@@ -105,24 +105,22 @@ def _span(values: pd.Series) -> str:
 
 
 def _consensus(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
-    record = sides[0].record
-    params = record["params"]
+    record = sides[0].consensus
+    params = record.params
     chosen = {name: params[name] for name in ("weights", "min_cluster_size") if name in params}
-    found = " and ".join(plural(int(side.record["n_clusters"]), cluster_word(side)) for side in sides)
+    found = " and ".join(plural(int(side.consensus.n_clusters), cluster_word(side)) for side in sides)
     settings = _settings({**params.get("method_params", {}), **chosen})
     if "labels" in params:
         yield f"The {found} of {params['labels']!r} were kept as they were, and their confidence taken from these runs."
-    elif "alpha" in params and "n_clusters" not in params:  # the stored function is then that for another k
-        yield f"The runs' consensus tree, by average linkage, gave {found}. {record['reason']}"
     else:
-        yield f"The consensus function {params['method']}{settings} gave {found}. {record['reason']}".strip()
+        yield f"The consensus function {params['method']}{settings} gave {found}. {record.reason}".strip()
     yield tested(sides[0])
-    if n_pairs := len(record.get("constraints", ())):
+    if n_pairs := 0 if record.constraints is None else len(record.constraints):
         yield f"The result was guided by {plural(n_pairs, 'must-link or cannot-link pair')}."
     for side in sides:
-        if "known_soft" in side.record:
+        if side.has_known_labels:
             known = plural(int(side.column(adata, "known").count()), noun(adata, side.axis))
-            kind = "soft" if side.record["known_soft"] else "hard"
+            kind = "soft" if side.consensus.known_soft else "hard"
             yield f"The known labels of {known} served as {kind} constraints."
 
 

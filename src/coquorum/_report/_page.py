@@ -121,7 +121,9 @@ def _part(adata: AnnData, labels: _slots.Labels, annotations: list[str]) -> dict
         "verdict": Verdict.of(adata, labels),
         "clusters": cluster_rows(adata, labels, has_markers),
         "doubtful": doubtful_rows(adata, labels),
-        "unmet": labels.record["unmet"].to_dict("records") if "unmet" in labels.record and labels.is_unchanged else [],
+        "unmet": unmet.to_dict("records")
+        if (unmet := labels.consensus.unmet) is not None and labels.is_unchanged
+        else [],
         "chosen": gallery.chosen,
         "overview": list(gallery.overview()),
         "by_k": {k: {"figures": list(gallery.at(k)), "rows": cut_rows(cut, own)} for k, cut in gallery.near.items()},

@@ -38,20 +38,20 @@ class Verdict:
 def sides(adata: AnnData, key: str) -> list[_slots.Labels]:
     """Return the labels of a consensus on each axis that it has, ``obs`` first."""
     labels = read_result(adata, key)
-    partner = [read_result(adata, labels.record["partner"])] if "partner" in labels.record else []
+    partner = [read_result(adata, labels.partner)] if labels.partner else []
     return sorted([labels, *partner], key=lambda side: side.axis)
 
 
 def _why(labels: _slots.Labels) -> list[str]:
     if not labels.is_unchanged:
         return ["The items or the clusters were edited after the analysis; the confidences are still those it gave."]
-    return list(filter(None, [str(labels.record["reason"]), tested(labels)]))
+    return list(filter(None, [str(labels.consensus.reason), tested(labels)]))
 
 
 def tested(labels: _slots.Labels) -> str:
     """Give the outcome of the test for any clusters, if it was passed. After a failure, the reason has it."""
-    p_value = labels.record.get("p_value", math.nan)
-    if math.isnan(p_value) or p_value > labels.record["params"]["alpha"]:
+    p_value = labels.consensus.p_value
+    if math.isnan(p_value) or p_value > labels.consensus.params["alpha"]:
         return ""
     # The value is a bound: a Monte Carlo test cannot go below one over its number of copies.
     thousandths = max(math.ceil(round(1000 * p_value, 6)), 1)
@@ -77,13 +77,13 @@ def _how_sure(adata: AnnData, labels: _slots.Labels, word: str) -> list[str]:
 
 def _is_constrained(adata: AnnData, labels: _slots.Labels) -> bool:
     """Tell whether this axis had known labels or pairs. The first side of a result lists the pairs of both."""
-    pairs = sides(adata, labels.key)[0].record.get("constraints")
-    return "known_soft" in labels.record or (pairs is not None and labels.axis in set(pairs["axis"]))
+    pairs = sides(adata, labels.key)[0].consensus.constraints
+    return labels.has_known_labels or (pairs is not None and labels.axis in set(pairs["axis"]))
 
 
 def _constraints_met(labels: _slots.Labels, word: str) -> str:
-    unmet = labels.record["unmet"]
-    if unmet.empty:
+    unmet = labels.consensus.unmet
+    if unmet is None or unmet.empty:
         return f"Every constraint among the {word}s is met."
     n_soft = int(unmet["soft"].sum())
     return f"Constraints not met: {len(unmet) - n_soft:,} hard and {n_soft:,} soft."

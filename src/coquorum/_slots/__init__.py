@@ -10,7 +10,7 @@ from ._labels import Labels, read_labels
 from ._matching import matched
 from ._origins import check_metric, data_of, expression_for, source_for, source_of, with_values
 from ._reading import read, read_rows, with_graphs
-from ._records import digest, find_key, keys, load
+from ._records import ConsensusRecord, EnsembleRecord, MarkersRecord, Record, digest, find_key, keys, load, records
 from ._screening import Screened, screened
 from ._source import Source
 from ._storable import PLACEHOLDER
@@ -20,12 +20,16 @@ from ._stored_constraints import stored_constraints
 __all__ = [
     "PLACEHOLDER",
     "Axis",
+    "ConsensusRecord",
+    "EnsembleRecord",
     "Entry",
     "Given",
     "Key",
     "Knowledge",
     "Labels",
+    "MarkersRecord",
     "Mask",
+    "Record",
     "Restriction",
     "Screened",
     "Source",
@@ -59,6 +63,7 @@ __all__ = [
     "read_ensemble",
     "read_labels",
     "read_rows",
+    "records",
     "screened",
     "slot",
     "source_for",

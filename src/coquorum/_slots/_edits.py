@@ -10,6 +10,7 @@ from anndata import AnnData
 from coquorum.core import log
 
 from ._access import frame
+from ._records import Record
 
 
 def label_counts(slots: Mapping[str, Any]) -> pd.DataFrame | None:
@@ -22,10 +23,10 @@ def label_counts(slots: Mapping[str, Any]) -> pd.DataFrame | None:
     return pd.concat(tables) if tables else None
 
 
-def edited_copies(adata: AnnData, key: str, taken: Collection[str]) -> dict[str, Any]:
-    """Return, by a free slot for each, the label columns of the result ``key`` that the user has edited."""
-    record, copies = adata.uns[key], {}
-    for slot in record["slots"]:
+def edited_copies(adata: AnnData, record: Record, taken: Collection[str]) -> dict[str, Any]:
+    """Return, by a free slot for each, the label columns of a result that the user has edited."""
+    copies = {}
+    for slot in record.slots:
         axis, _, name = slot.partition(".")
         if axis in {"obs", "var"} and name in frame(adata, axis) and _is_edited(frame(adata, axis)[name], slot, record):
             names = chain([f"{name}_edited"], (f"{name}_edited_{number}" for number in count(2)))
@@ -42,18 +43,16 @@ def _counts(labels: Any) -> pd.Series:
     return counts[counts > 0].rename(index=str)
 
 
-def _is_edited(column: pd.Series, slot: str, record: Mapping[str, Any]) -> bool:
-    table = record.get("label_counts")
+def _is_edited(column: pd.Series, slot: str, record: Record) -> bool:
+    table = record.label_counts
     if table is None:  # a result in format 1, in which only numbers are known to be ours
         return (
-            slot.endswith(f".{record['key']}")
-            and column.dtype != bool
-            and not _counts(column).index.str.isdigit().all()
+            slot.endswith(f".{record.key}") and column.dtype != bool and not _counts(column).index.str.isdigit().all()
         )
     written = table[table["slot"] == slot]
     if written.empty:
         return False
     before, now = dict(zip(written["name"], written["size"], strict=True)), _counts(column).to_dict()
-    if len(column) == record["n_items"]:
+    if len(column) == record.n_items:
         return now != before
     return any(size > before.get(name, 0) for name, size in now.items())

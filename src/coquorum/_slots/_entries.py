@@ -92,7 +92,9 @@ def markers_entry(adata: AnnData, labels: Labels, source: Source, found: Markers
         table = spread(values.T, source.selected(entry.axis), np.nan)
         entry.put(suffix, _named_columns(table, frame(adata, entry.axis).index, labels.categories))
     entry.record = {
-        "owner": labels.record.get("owner", entry.key),  # so that running the clustering again removes its markers
+        "owner": labels.record.owner
+        if labels.record
+        else entry.key,  # so that running the clustering again removes its markers
         "digest": digest(labels.codes),
         "thresholds": found.thresholds,
         "params": {"use": source.use, "transform": source.transform, "n_filled": source.n_filled, **params},

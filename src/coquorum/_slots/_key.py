@@ -10,7 +10,7 @@ from anndata import AnnData
 from coquorum.core import InputError, argument
 
 from ._access import check_adata, frame
-from ._records import digest, keys, slots_of
+from ._records import ConsensusRecord, Record, digest, records
 
 _BESIDE_LABELS = ("_confidence", "_outlier")
 
@@ -42,28 +42,26 @@ class Key:
         check_adata(adata)
         if adata.is_view and adata.isbacked:
             raise InputError("Results cannot be stored in a view of a backed AnnData. Use `restrict_to` or `mask`.")
-        earlier = [name for name in keys(adata) if self.covers(name, adata.uns[name].get("owner"))]
-        ours = {slot for name in earlier for slot in slots_of(adata, name)}
-        if _is_regrouped(adata, self.name):
+        stored = records(adata)
+        owners = {slot: record for record in stored.values() for slot in record.all_slots}
+        ours = {slot for slot, record in owners.items() if self._replaces(record)}
+        if _is_regrouped(adata, stored.get(self.name)):
             ours.discard(f"{axis}.{self.name}")
         wanted = [f"{axis}.{self.name}", f"{axis}m.{self.name}", f"uns.{self.name}", *slots]
         taken = [slot for slot in wanted if slot not in ours and _exists(adata, slot)]
-        named = self._named(adata, axis, taken)
+        others = owners.keys() - {slot for slot, record in owners.items() if record.key == self.name}
+        named = self._named(adata, axis, [slot for slot in taken if slot not in others])
         if refused := [slot for slot in taken if slot not in named] or ([] if self.chosen else taken):
             holder, _, name = refused[0].partition(".")
-            is_result = any(refused[0] in slots_of(adata, key) for key in keys(adata) if key not in earlier)
             replace = f", or {argument('key_added', self.name)} to replace it" if refused[0] in named else ""
-            whose = "is part of another result" if is_result else "was not written by coquorum"
+            whose = "is part of another result" if refused[0] in others else "was not written by coquorum"
             raise InputError(f"{holder}[{name!r}] exists and {whose}. Pass another {argument('key_added')}{replace}.")
 
-    def covers(self, name: str, owner: str | None) -> bool:
-        """Tell whether a stored record is one that this key replaces."""
-        return self.name == owner or name in {self.name, f"{self.name}_var"}
+    def _replaces(self, record: Record) -> bool:
+        return self.name == record.owner or record.key in {self.name, f"{self.name}_var"}
 
     def _named(self, adata: AnnData, axis: str, taken: list[str]) -> list[str]:
         """Return those of the slots that the user gives up by naming this key."""
-        others = {slot for name in keys(adata) if name != self.name for slot in slots_of(adata, name)}
-        taken = [slot for slot in taken if slot not in others]
         # `anndata.concat` drops the record of a result, and leaves its columns.
         if all(f"{self.name}{suffix}" in frame(adata, axis) for suffix in ("", *_BESIDE_LABELS)):
             return taken
@@ -77,12 +75,13 @@ def _exists(adata: AnnData, slot: str) -> bool:
     return name in getattr(adata, holder)
 
 
-def _is_regrouped(adata: AnnData, key: str) -> bool:
+def _is_regrouped(adata: AnnData, record: Record | None) -> bool:
     """Tell whether the user has put other groups, with names of their own, in the place of a consensus."""
-    record = adata.uns[key] if key in keys(adata, "consensus") else {}
-    table = frame(adata, record.get("axis", "obs"))
-    if key not in table or record.get("n_items") != len(table):
+    if not isinstance(record, ConsensusRecord):
         return False
-    labels = pd.Categorical(table[key])
-    regrouped = digest(np.asarray(labels.codes)) != record.get("digest")
+    table = frame(adata, record.axis)
+    if record.key not in table or record.n_items != len(table):
+        return False
+    labels = pd.Categorical(table[record.key])
+    regrouped = digest(np.asarray(labels.codes)) != record.digest
     return regrouped and not labels.categories.astype(str).str.isdigit().all()

@@ -1,8 +1,6 @@
 """Read a label column, of ours or of the user, as it is now."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,7 @@ from anndata import AnnData
 from coquorum.core import Array, InputError, unknown
 
 from ._access import Axis, check_adata, checked_axis, column, slot
-from ._records import digest, keys, load
+from ._records import ConsensusRecord, Record, digest, keys, load, records
 
 
 @dataclass(frozen=True)
@@ -23,8 +21,25 @@ class Labels:
     #: Per item of the whole axis, a position in ``categories``; -1 for none.
     codes: Array
     categories: pd.Index
-    #: The record in ``uns``; empty for a column of the user's.
-    record: Mapping[str, Any]
+    #: The record in ``uns``; ``None`` for a column of the user's.
+    record: Record | None
+
+    @property
+    def partner(self) -> str | None:
+        """In a co-clustering, the key of the labels on the other axis."""
+        return self.record.partner if self.record else None
+
+    @property
+    def consensus(self) -> ConsensusRecord:
+        """The record, where these labels have to be a consensus."""
+        if not isinstance(self.record, ConsensusRecord):
+            raise InputError(f"{self.key!r} is no consensus. `tl.stability` makes one of any label column.")
+        return self.record
+
+    @property
+    def has_known_labels(self) -> bool:
+        """Whether known labels guided the result, which then has the columns "known" and "annotation"."""
+        return isinstance(self.record, ConsensusRecord) and self.record.known_soft is not None
 
     @property
     def labelled(self) -> Array:
@@ -34,7 +49,7 @@ class Labels:
     @property
     def is_unchanged(self) -> bool:
         """Whether the items and their clusters are still those that were stored, whatever their names."""
-        return bool(self.record.get("digest") == digest(self.codes))
+        return isinstance(self.record, ConsensusRecord) and self.record.digest == digest(self.codes)
 
     def among(self, mask: Array | None) -> "Labels":
         """Return these labels without those of the items outside ``mask``."""
@@ -52,8 +67,8 @@ def read_labels(adata: AnnData, key: str, axis: str | None = None) -> Labels:
     on_var = axis == "var" or (axis is None and key not in adata.obs)
     if on_var and f"{key}_var" in ours and key not in adata.var:
         key = f"{key}_var"
-    record = load(adata, key) if key in ours and axis in {None, adata.uns[key]["axis"]} else {}
-    found = checked_axis(record.get("axis") or axis or _axis_of(adata, key))
+    record = load(adata, key) if key in ours and axis in {None, records(adata)[key].axis} else None
+    found = checked_axis(record.axis if record else axis or _axis_of(adata, key))
     values = _as_categories(column(adata, found, key))
     return Labels(key, found, values.cat.codes.to_numpy(), values.cat.categories, record)
 

@@ -22,13 +22,13 @@ from ._storable import PLACEHOLDER
 def source_of(adata: AnnData, key: str) -> Source:
     """Return the input of the call that stored ``key``."""
     record = load(adata, key)
-    params, masks = record["params"], {}
+    params, masks = record.params, {}
     for axis in ("obs", "var"):
-        if f"{axis}.{key}_selected" in list(record["slots"]):
+        if f"{axis}.{key}_selected" in record.slots:
             masks[axis] = np.asarray(slot(adata, axis, f"{key}_selected"), dtype=bool)
     n_columns = int(params["n_columns"]) if "n_columns" in params else None
     return Source(
-        record["axis"],
+        record.axis,
         params["use"],
         params["metric"],
         params["transform"],

@@ -14,7 +14,7 @@ from coquorum._engine import in_memory, take
 from coquorum.core import Array, InputError, argument, dense, log, some
 
 from ._access import locate, spelled
-from ._records import keys, slots_of
+from ._records import records
 from ._source import Source
 
 _PCA_KEYS, _LOADINGS_KEYS = ("X_pca", "pca"), ("PCs", "pca")
@@ -101,7 +101,7 @@ def _stored_pca(adata: AnnData) -> Source:
     taken = {
         source.use,
         *(f"obsm.{key}" for key in _PCA_KEYS),
-        *(s for key in keys(adata) for s in slots_of(adata, key)),
+        *(slot for record in records(adata).values() for slot in record.slots),
     }
     others = [f"obsm.{key}" for key in adata.obsm if _width(adata.obsm[key]) > _MAX_PLOTTED]
     if others := [name for name in others if name not in taken]:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,7 @@ from coquorum.core import InputError, Matrix, argument
 from ._access import Axis, frame
 from ._edits import edited_copies, label_counts
 from ._key import Key
-from ._records import FORMAT, KIND, keys, slots_of
-from ._storable import storable
+from ._records import new_record, records
 
 _HOLDERS = ("obs", "var", "obsm", "varm", "uns")
 
@@ -41,18 +41,24 @@ def write(adata: AnnData, key: Key, entries: Sequence[Entry], keep: Collection[s
     """
     new = {slot: value for entry in entries for slot, value in entry.slots.items()}
     for entry in entries:
-        head = {KIND: entry.kind, "format": FORMAT, "axis": entry.axis, "owner": key.name, "slots": list(entry.slots)}
+        head: dict[str, Any] = {
+            "version": version("coquorum"),
+            "axis": entry.axis,
+            "owner": key.name,
+            "slots": list(entry.slots),
+        }
         head |= {"key": entry.key, "n_items": len(frame(adata, entry.axis)), "label_counts": label_counts(entry.slots)}
-        new[f"uns.{entry.key}"] = storable(head | entry.record)
+        new[f"uns.{entry.key}"] = new_record(entry.kind, head | entry.record).stored()
     key.check_free(adata, entries[0].axis, new)
     key.check_not_among(keep)
     written = {entry.key for entry in entries}
-    owned = {name for name in keys(adata) if adata.uns[name].get("owner") == key.name and name not in keep}
-    replaced = [name for name in keys(adata) if name in written | owned]
-    stale = [slot for name in replaced for slot in slots_of(adata, name)]
+    replaced = [
+        old for name, old in records(adata).items() if name in written or (old.owner == key.name and name not in keep)
+    ]
+    stale = [slot for old in replaced for slot in old.all_slots]
     columns = [slot.partition(".")[2] for slot in (*stale, *new) if slot.startswith(("obs.", "var."))]
-    for name in replaced:
-        new |= edited_copies(adata, name, new)
+    for old in replaced:
+        new |= edited_copies(adata, old, new)
     _replace_slots(adata, new, [*stale, *(f"uns.{name}_colors" for name in columns)])
 
 

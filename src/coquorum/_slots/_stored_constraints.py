@@ -10,16 +10,16 @@ from coquorum.core import Array, Constraints, positions
 
 from ._access import frame, slot
 from ._labels import read_labels
-from ._records import load
+from ._records import ConsensusRecord, load
 
 
 def stored_constraints(adata: AnnData, key: str) -> list[Constraints]:
     """Return the constraints that the result ``key`` was made under."""
-    record, found = load(adata, key), []
-    names = [key, record["partner"]] if "partner" in record else [key]
-    if "constraints" in record:
+    record, found = load(adata, key, ConsensusRecord), []
+    names = [key, record.partner] if record.partner else [key]
+    if record.constraints is not None:
         same_items = all(read_labels(adata, name).is_unchanged for name in names)
-        for (axis, soft), pairs in record["constraints"].groupby(["axis", "soft"], observed=True):
+        for (axis, soft), pairs in record.constraints.groupby(["axis", "soft"], observed=True):
             ends = [_found_again(pairs, end, frame(adata, side).index, same_items) for end, side in _ends(axis)]
             table = np.column_stack(ends)
             there, must = pd.notna(table).all(axis=1), (pairs["link"] == "must").to_numpy()
@@ -43,13 +43,13 @@ def pair_table(adata: AnnData, given: list[Constraints]) -> pd.DataFrame:
 
 
 def _known_labels(adata: AnnData, key: str) -> list[Constraints]:
-    record = load(adata, key)
-    if "known_soft" not in record:
+    record = load(adata, key, ConsensusRecord)
+    if record.known_soft is None:
         return []
-    axis = record["axis"]
+    axis = record.axis
     known = slot(adata, axis, f"{key}_known")
-    found = [Constraints.from_labels(known, axis=axis, soft=bool(record["known_soft"]))]
-    if f"{axis}.{key}_known_hard" in list(record["slots"]):  # some were soft and some hard
+    found = [Constraints.from_labels(known, axis=axis, soft=bool(record.known_soft))]
+    if f"{axis}.{key}_known_hard" in record.slots:  # some were soft and some hard
         is_hard = slot(adata, axis, f"{key}_known_hard").to_numpy()
         found.append(Constraints.from_labels(known.where(is_hard), axis=axis))
     return found

@@ -69,7 +69,7 @@ def reconstruction(adata: AnnData, key: str = "cocluster") -> pd.DataFrame:
     (5, 2)
     """
     rows, columns = _sides(adata, key)
-    if f"obsm.{rows.key}_factors" not in list(rows.record["slots"]):
+    if f"obsm.{rows.key}_factors" not in _slots.load(adata, rows.key).slots:
         raise InputError(f"{key!r} has no factors. They come from `consensus_cocluster`, or 'kpmsce' with the data.")
     u, v = (
         np.asarray(_slots.slot(adata, f"{side.axis}m", f"{side.key}_factors"))[side.labelled]
@@ -85,7 +85,7 @@ def reconstruction(adata: AnnData, key: str = "cocluster") -> pd.DataFrame:
 def _sides(adata: AnnData, key: str) -> tuple[_slots.Labels, _slots.Labels]:
     key = _slots.find_key(adata, key, "consensus", "labels")
     record = _slots.load(adata, key)
-    if "partner" not in record:
-        raise InputError(f"{key!r} clusters {record['axis']} alone. This needs a co-clustering: `consensus_cocluster`.")
-    names = (key, record["partner"]) if record["axis"] == "obs" else (record["partner"], key)
+    if not record.partner:
+        raise InputError(f"{key!r} clusters {record.axis} alone. This needs a co-clustering: `consensus_cocluster`.")
+    names = (key, record.partner) if record.axis == "obs" else (record.partner, key)
     return _slots.read_labels(adata, names[0]), _slots.read_labels(adata, names[1])

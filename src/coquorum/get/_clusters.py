@@ -35,9 +35,9 @@ def clusters(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
     table = pd.DataFrame(
         {"size": groups.size(), "confidence": groups["confidence"].mean(), "n_outliers": groups["outlier"].sum()}
     )
-    if "cluster_consensus" in labels.record.get("details", {}):
+    if labels.record and "cluster_consensus" in labels.consensus.details:
         table["consensus"] = _cluster_consensus(adata, labels)
-    if "known_soft" in labels.record:
+    if labels.has_known_labels:
         table["annotation"] = labels.column(adata, "annotation").groupby(labels.codes).first()
     return table.set_axis(labels.categories.rename("cluster"))
 

@@ -38,7 +38,7 @@ def consensus_matrix(adata: AnnData, key: str = "consensus", *, n_clusters: int 
         labels = _slots.read_labels(adata, key)
         runs, names = _slots.weighted_runs(adata, labels), _slots.frame(adata, labels.axis).index[labels.labelled]
     else:
-        stored = _slots.read_ensemble(adata, key, _slots.load(adata, key)["axis"])
+        stored = _slots.read_ensemble(adata, key, _slots.load(adata, key).axis)
         runs, names = stored.runs.ensemble, stored.source.names(adata)
     if n_clusters is not None:
         if n_clusters not in runs.n_clusters:

@@ -52,9 +52,11 @@ def ranked_markers(
 ) -> pd.DataFrame:
     """Return the table of `markers`, indexed by the genes' positions, since their names need not be unique."""
     name = f"{labels.key}_markers"
-    if name not in _slots.keys(adata, "markers") or _slots.load(adata, name)["digest"] != _slots.digest(labels.codes):
+    if name not in _slots.keys(adata, "markers") or _slots.load(
+        adata, name, _slots.MarkersRecord
+    ).digest != _slots.digest(labels.codes):
         raise InputError(f"There are no markers for {labels.key!r} as it is now. Run `tl.markers` on it again.")
-    axis, thresholds = _slots.other(labels.axis), _slots.load(adata, name)["thresholds"]
+    axis, thresholds = _slots.other(labels.axis), _slots.load(adata, name, _slots.MarkersRecord).thresholds
     weights, differences = (np.asarray(_slots.slot(adata, f"{axis}m", name + suffix)) for suffix in ("", "_difference"))
     ascending = -differences if direction == "up" else differences
     # A cluster of one has no weights, and goes by its differences.

@@ -31,12 +31,10 @@ def k_scores(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
     >>> list(cq.get.k_scores(adata).columns)
     ['pac', 'area', 'delta_area']
     """
-    record = _slots.load(adata, key, "consensus")
-    if "k_scores" not in record:
-        raise InputError(
-            f"{key!r}, made by {record['params']['method']!r}, has no scores for other numbers of clusters."
-        )
-    return record["k_scores"].set_index("k")
+    record = _slots.load(adata, key, _slots.ConsensusRecord)
+    if record.k_scores is None:
+        raise InputError(f"{key!r} has no scores for other numbers of clusters.")
+    return record.k_scores.set_index("k")
 
 
 def runs(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
@@ -64,8 +62,9 @@ def runs(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
     if key == "consensus" and not any(_slots.keys(adata, "consensus")):
         key = "ensemble"
     key = _slots.find_key(adata, key, "consensus", "ensemble")
-    weights = _slots.load(adata, key).get("weights")  # which only a consensus has
-    table = _slots.load(adata, key if weights is None else _slots.ensemble_key(adata, key))["runs"]
+    record = _slots.load(adata, key)
+    weights = record.weights if isinstance(record, _slots.ConsensusRecord) else None
+    table = _slots.load(adata, key if weights is None else _slots.ensemble_key(adata, key), _slots.EnsembleRecord).runs
     table = table.iloc[np.argsort((table["error"] != "").to_numpy(), kind="stable")].reset_index(drop=True)
     if weights is not None:
         table["weight"] = np.pad(weights, (0, len(table) - len(weights)))

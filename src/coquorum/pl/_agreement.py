@@ -46,7 +46,7 @@ def agreement(
     (12, 12)
     """
     key = key_with_runs(adata, key, "consensus", "ensemble")
-    runs = _slots.read_ensemble(adata, key, _slots.load(adata, key)["axis"]).runs.ensemble
+    runs = _slots.read_ensemble(adata, key, _slots.load(adata, key).axis).runs.ensemble
     codes, names = pd.factorize(get.runs(adata, key)["method"][: runs.n_runs])
     methods = Groups("Method", codes, list(names), palette(len(names), start=10))
     order = methods.sample(_MOST_RUNS)

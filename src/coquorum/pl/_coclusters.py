@@ -110,7 +110,7 @@ def _confidence(adata: AnnData, labels: _slots.Labels) -> Array:
 
 def _both_sides(adata: AnnData, key: str) -> tuple[_slots.Labels, _slots.Labels]:
     labels = _slots.read_labels(adata, key)
-    if "partner" not in labels.record:
+    if not labels.partner:
         raise InputError(f"{key!r} is no co-clustering. `tl.consensus_cocluster` makes one.")
-    partner = _slots.read_labels(adata, labels.record["partner"])
+    partner = _slots.read_labels(adata, labels.partner)
     return (labels, partner) if labels.axis == "obs" else (partner, labels)

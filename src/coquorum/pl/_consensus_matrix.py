@@ -57,13 +57,13 @@ def consensus_matrix(
     'Samples (60)'
     """
     labels = read_result(adata, key)
-    n_clusters = None if n_clusters == labels.record["n_clusters"] else n_clusters
+    n_clusters = None if n_clusters == labels.consensus.n_clusters else n_clusters
     groups = Groups.of(adata, labels) if n_clusters is None else _cut(adata, labels, n_clusters)
     names = [] if annotations is None else np.atleast_1d(annotations).tolist()
     bars = {name: read_annotation(adata, labels.axis, name) for name in names}
     rows = groups.sample(_MOST_ITEMS)
     matrix = _runs(adata, labels, rows, n_clusters).coassociation()
-    linkage = labels.record["params"].get("method_params", {}).get("linkage", "average")
+    linkage = labels.consensus.params.get("method_params", {}).get("linkage", "average")
     order, links = _layout(consensus_tree(matrix, linkage))
     rows, is_named = rows[order], len(rows) <= MOST_NAMED
     side = max(4.0, len(rows) * LINE) if is_named else 4.0
@@ -84,7 +84,7 @@ def consensus_matrix(
 
 def has_matrix_per_k(labels: _slots.Labels) -> bool:
     """Tell whether each k has runs of its own, as in Monti's method."""
-    return "cdf" in labels.record["details"]
+    return "cdf" in labels.consensus.details
 
 
 def _cut(adata: AnnData, labels: _slots.Labels, k: int) -> Groups:

@@ -16,7 +16,7 @@ from ._groups import Groups
 
 def cuts_of(adata: AnnData, labels: _slots.Labels) -> dict[int, Groups]:
     """Return the stored labels at each k, in order, with those of the result itself."""
-    own, chosen = Groups.of(adata, labels), int(labels.record["n_clusters"])
+    own, chosen = Groups.of(adata, labels), int(labels.consensus.n_clusters)
     table = getattr(adata, f"{labels.axis}m").get(f"{labels.key}_cuts", pd.DataFrame())
     codes = {int(k): np.where(labels.labelled, table[k].to_numpy(), -1) for k in table}
     cuts = {chosen: own}

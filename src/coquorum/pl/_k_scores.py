@@ -69,14 +69,14 @@ def k_scores(
     labels, table = read_result(adata, key), get.k_scores(adata, key).select_dtypes("number")
     if not labels.is_unchanged:
         raise InputError(f"The scores of {labels.key!r} are for items or clusters that have changed. Run it again.")
-    names, chosen = _names(scores, list(table), has_matrix_per_k(labels)), int(labels.record["n_clusters"])
+    names, chosen = _names(scores, list(table), has_matrix_per_k(labels)), int(labels.consensus.n_clusters)
     n_columns = min(len(names), 3)
     n_rows, width = math.ceil(len(names) / n_columns), _WIDTH if len(names) > 1 else 1.6 * _WIDTH
     canvas = Canvas(ax, n_columns * (width + _GAP) - _GAP, n_rows * (_HEIGHT + _GAP) - _GAP)
     panels = [canvas.ax] if len(names) == 1 else canvas.panels(len(names), n_columns, (_GAP, _GAP))
     for panel, name in zip(panels, names, strict=True):
         if name == "cdf":
-            _draw_cdf(panel, labels.record["details"]["cdf"], chosen)
+            _draw_cdf(panel, labels.consensus.details["cdf"], chosen)
         else:
             _draw_score(panel, table[name], chosen)
     return canvas.finish(panels, show)

@@ -67,7 +67,7 @@ def markers(
     if not len(genes):
         raise InputError(f"No gene has a weight for {labels.key!r}: a cluster needs two items or more.")
     names, rows = symbols(adata, across, gene_symbols), groups.sample(_MOST_ITEMS)
-    params = _slots.load(adata, f"{labels.key}_markers")["params"]
+    params = _slots.load(adata, f"{labels.key}_markers").params
     source = replace(_slots.expression_for(adata, labels, params["use"]), transform=params["transform"])
     items, source = items_at(adata, source, rows)
     values = z_scores(columns_at(items.values, places(source, across, len(names))[genes]).T)

@@ -62,14 +62,14 @@ def profiles(
     3
     """
     labels = _slots.read_labels(adata, key)
-    if labels.axis == "obs" and "partner" in labels.record:
-        labels = _slots.read_labels(adata, labels.record["partner"])
+    if labels.axis == "obs" and labels.partner:
+        labels = _slots.read_labels(adata, labels.partner)
     groups, across = Groups.of(adata, labels), _slots.other(labels.axis)
     rows = groups.sample(_MOST_ITEMS)
     items, source = items_at(adata, _slots.expression_for(adata, labels), rows)
     mask = source.selected(across)
     read = slice(None) if mask is None else mask
-    points, sections = _points(_sections(adata, across, groupby or labels.record.get("partner"), read))
+    points, sections = _points(_sections(adata, across, groupby or labels.partner, read))
     values, members = z_scores(dense(items.values @ points.T)), groups.take(rows).members()
     shown = np.sort(np.argsort(-groups.sizes, kind="stable")[:MOST_LISTED])
     canvas, panels, n_columns = _grid(ax, len(shown))

@@ -43,7 +43,7 @@ def tracking(
     'Number of clusters, k'
     """
     labels = read_result(adata, key)
-    cuts, chosen = cuts_of(adata, labels), int(labels.record["n_clusters"])
+    cuts, chosen = cuts_of(adata, labels), int(labels.consensus.n_clusters)
     rows = cuts[chosen].sample(_MOST_ITEMS)
     rows = rows[np.lexsort([cut.codes[rows] for cut in reversed(cuts.values())])]
     is_named = len(rows) <= MOST_NAMED

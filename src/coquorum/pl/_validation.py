@@ -75,7 +75,7 @@ def _scores(data: AnnData | pd.DataFrame, keys: Sequence[str] | None) -> pd.Data
         table = data if keys is None else data[data.index.isin([one_of("key", key, data.index) for key in keys])]
     elif isinstance(data, AnnData):
         stored = list(_slots.keys(data, "consensus", "labels", "prediction"))
-        on_obs = [key for key in stored if _slots.load(data, key)["axis"] == "obs"]
+        on_obs = [key for key in stored if _slots.load(data, key).axis == "obs"]
         table = tl.validate(data, keys or on_obs or stored)
     else:
         raise InputError(f"`data` must be an AnnData or a table from `tl.validate`, not {type(data).__name__}.")

@@ -118,6 +118,6 @@ def store_consensus(
     references = stored.references or [(entry.key, entry.record["id"]) for entry in own]
     entries = _slots.consensus_entries(adata, key.name, stored.source, answers, references, params)
     for entry in entries:
-        entry.record["has_data"] = stored.has_data
+        entry.record |= {"has_data": stored.has_data, "recipe": {"consensus": {"method": params["method"]}}, "seed": 0}
     knowledge.record(adata, stored.source, entries, [answer.partition.labels for answer in answers])
     _slots.write(adata, key, [*entries, *own], keep=[name for name, _ in stored.references])

@@ -43,20 +43,20 @@ def recut(
     2
     """
     key = _slots.find_key(adata, key, "consensus")
-    record = _slots.load(adata, key)
-    if record["axis"] == "var" and "partner" in record:
-        raise InputError(f"{key!r} is one side of a co-clustering. Recut {record['partner']!r}, with (k, l).")
-    params = record["params"]
+    record = _slots.load(adata, key, _slots.ConsensusRecord)
+    if record.axis == "var" and record.partner:
+        raise InputError(f"{key!r} is one side of a co-clustering. Recut {record.partner!r}, with (k, l).")
+    params = record.params
     given = params.get("method_params", {})
     if lost := [
         name for name, value in given.items() if isinstance(value, str) and value.startswith(_slots.PLACEHOLDER)
     ]:
         raise InputError(
-            f"{some(lost)} could not be stored with {key!r}. Call `consensus` on {record['ensemble']!r} instead."
+            f"{some(lost)} could not be stored with {key!r}. Call `consensus` on {record.ensemble!r} instead."
         )
-    function = find(ConsensusFunction, params["method"])
+    function = find(ConsensusFunction, record.recipe["consensus"]["method"])
     combiner = _engine.Combiner(function, given, params.get("weights"), params.get("min_cluster_size"))
-    stored = _slots.read_ensemble(adata, key, None if "partner" in record else record["axis"]).as_in(adata, key)
+    stored = _slots.read_ensemble(adata, key, None if record.partner else record.axis).as_in(adata, key)
     seed = params.get("rng", 0)
     constraints = _slots.stored_constraints(adata, key)
     added = _slots.Key.of(key_added, key)

@@ -86,8 +86,8 @@ def _evidence(
 ) -> _engine.Evidence:
     source, sides = _slots.source_for(adata, labels, use, metric), [labels]
     fixtures: dict[str, Any] = {}
-    if "partner" in labels.record and labels.axis == "obs":
-        columns = _slots.read_labels(adata, labels.record["partner"])
+    if labels.partner and labels.axis == "obs":
+        columns = _slots.read_labels(adata, labels.partner)
         sides.append(columns)
         source = source.narrowed("var", columns.labelled)
         fixtures["column_labels"] = by_size(columns.codes[columns.labelled])
