@@ -1,11 +1,14 @@
-from . import core, datasets, get, io, metrics, pl, plugin, pp, tl
+from . import core, datasets, get, io, metrics, pl, plugin, pp, steps, tl
 from ._report import report
 from .core import Constraints, CoquorumWarning, InputError
+from .recipes import CoclusterRecipe, Recipe
 
 __all__ = [
+    "CoclusterRecipe",
     "Constraints",
     "CoquorumWarning",
     "InputError",
+    "Recipe",
     "core",
     "datasets",
     "get",
@@ -15,5 +18,6 @@ __all__ = [
     "plugin",
     "pp",
     "report",
+    "steps",
     "tl",
 ]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from coquorum._engine import check_parameters
+from coquorum._execution import check_parameters
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

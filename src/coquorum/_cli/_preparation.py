@@ -6,9 +6,10 @@ import numpy as np
 from anndata import AnnData
 
 import coquorum as cq
-from coquorum import _engine, _slots
+from coquorum import _slots
 from coquorum._report import TRANSFORM_WORDS
 from coquorum.core import dense, log, spread
+from coquorum.steps import TransformName
 
 from ._job import Job
 
@@ -21,7 +22,7 @@ class Prepared:
     """The arguments that name the prepared data to a clustering call, and a sentence for each step taken."""
 
     use: str | None
-    transform: _engine.TransformName
+    transform: TransformName
     mask: str | None = None
     sentences: list[str] = field(default_factory=list)
 

@@ -6,7 +6,8 @@ import numpy as np
 from anndata import AnnData
 
 import coquorum as cq
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import entries
 from coquorum._report import Verdict, sides
 from coquorum.pl._text import cluster_word, counted, plural
 
@@ -15,7 +16,7 @@ _MOST_ROWS = 30
 
 def describe_data(adata: AnnData, origin: Path | str) -> str:
     """Say how many samples and genes were read, so that a transposed table is noticed."""
-    n_missing = 0 if adata.X is None else int(np.isnan(_engine.entries(adata.X)).sum())
+    n_missing = 0 if adata.X is None else int(np.isnan(entries(adata.X)).sum())
     missing = f" {plural(n_missing, 'value')} {'is' if n_missing == 1 else 'are'} missing." if n_missing else ""
     return f"Read {counted(adata, 'obs')} and {counted(adata, 'var')} from {origin}.{missing}"
 

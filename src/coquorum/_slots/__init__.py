@@ -2,52 +2,55 @@
 
 from ._access import Axis, Use, checked_axis, column, frame, locate, other, slot, spelled
 from ._arguments import Mask, Restriction, check_no_correction, choose_source, one_call_source
+from ._constraints import ConstraintsLike, ResolvedConstraints, stored_constraints
 from ._ensembles import StoredEnsemble, ensemble_key, has_runs, read_ensemble, weighted_runs
-from ._entries import consensus_entries, ensemble_entries, labels_entries, markers_entry, prediction_entry
+from ._entries import ensemble_entries, labels_entries, markers_entry, prediction_entry
+from ._fits import StoredFit, described_steps, stored_fit, stored_recipe
 from ._key import Key
-from ._knowledge import Given, Knowledge
 from ._labels import Labels, read_labels
-from ._matching import matched
+from ._matching import for_fit, matched
 from ._origins import check_metric, data_of, expression_for, source_for, source_of, with_values
-from ._reading import read, read_rows, with_graphs
+from ._reading import dataset, read, with_graphs
 from ._records import ConsensusRecord, EnsembleRecord, MarkersRecord, Record, digest, find_key, keys, load, records
-from ._screening import Screened, screened
+from ._results import Provenance, copy_result, write_consensus
+from ._screening import screened
 from ._source import Source
-from ._storable import PLACEHOLDER
 from ._store import Entry, copy_colors, write, write_matrix
-from ._stored_constraints import stored_constraints
 
 __all__ = [
-    "PLACEHOLDER",
     "Axis",
     "ConsensusRecord",
+    "ConstraintsLike",
     "EnsembleRecord",
     "Entry",
-    "Given",
     "Key",
-    "Knowledge",
     "Labels",
     "MarkersRecord",
     "Mask",
+    "Provenance",
     "Record",
+    "ResolvedConstraints",
     "Restriction",
-    "Screened",
     "Source",
     "StoredEnsemble",
+    "StoredFit",
     "Use",
     "check_metric",
     "check_no_correction",
     "checked_axis",
     "choose_source",
     "column",
-    "consensus_entries",
     "copy_colors",
+    "copy_result",
     "data_of",
+    "dataset",
+    "described_steps",
     "digest",
     "ensemble_entries",
     "ensemble_key",
     "expression_for",
     "find_key",
+    "for_fit",
     "frame",
     "has_runs",
     "keys",
@@ -62,7 +65,6 @@ __all__ = [
     "read",
     "read_ensemble",
     "read_labels",
-    "read_rows",
     "records",
     "screened",
     "slot",
@@ -70,9 +72,12 @@ __all__ = [
     "source_of",
     "spelled",
     "stored_constraints",
+    "stored_fit",
+    "stored_recipe",
     "weighted_runs",
     "with_graphs",
     "with_values",
     "write",
+    "write_consensus",
     "write_matrix",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import Runs, axes_of, label_dtype, paired, take
+from coquorum._execution import Runs, axes_of, label_dtype, paired, take
 from coquorum.core import UNSEEN, Array, Ensemble, InputError, some, spread
 
 from ._access import Use, check_adata, slot

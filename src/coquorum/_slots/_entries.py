@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import Answer, Markers, Partition, Runs, axes_of, label_dtype
+from coquorum._execution import Runs, axes_of, label_dtype
 from coquorum.core import UNSEEN, Array, Ensemble, by_size, spread
+from coquorum.steps import ConsensusResult
 
 from ._access import Axis, frame, other
 from ._labels import Labels
@@ -18,7 +19,7 @@ from ._storable import categorical
 from ._store import Entry
 
 # h5ad keeps a data frame's column names in one attribute of at most 64 kB.
-_MOST_NAMED_COLUMNS = 2_000
+_MAX_NAMED_COLUMNS = 2_000
 
 
 def labels_entries(key: str, source: Source, ensemble: Ensemble, params: Mapping[str, Any]) -> list[Entry]:
@@ -50,7 +51,7 @@ def consensus_entries(
     adata: AnnData,
     key: str,
     source: Source,
-    answers: Sequence[Answer],
+    answers: Sequence[ConsensusResult],
     ensembles: Sequence[tuple[str, int]],
     params: Mapping[str, Any],
 ) -> list[Entry]:
@@ -58,54 +59,61 @@ def consensus_entries(
     entries = _start(key, "consensus", source, params, both=len(answers) == 2)
     for entry, answer, (ensemble, identity) in zip(entries, answers, ensembles, strict=True):
         mask = source.selected(entry.axis)
-        _put_partition(entry, answer.partition, answer.names, mask, frame(adata, entry.axis).index)
+        _put_result(entry, answer, mask, frame(adata, entry.axis).index)
+        entry.record["params"] |= answer.made_by
         if source.empty is not None and entry.axis == "obs":
             entry.put("_outlier", entry.slots[f"obs.{entry.key}_outlier"] | source.empty)
         entry.record |= {
-            "digest": digest(spread(answer.partition.labels, mask, UNSEEN)),
-            "n_clusters": answer.partition.n_clusters,
+            "digest": digest(spread(answer.labels, mask, UNSEEN)),
+            "n_clusters": answer.n_clusters,
             "reason": answer.reason,
             "ensemble": ensemble,
             "ensemble_id": identity,
             "weights": answer.weights,
             "details": answer.details,
             "p_value": answer.p_value,
+            "k_scores": score_table(answer.scores),
         }
-        if answer.scores:
-            entry.record["k_scores"] = pd.DataFrame([{"k": k, **row} for k, row in sorted(answer.scores.items())])
     return entries
 
 
 def prediction_entry(
-    adata: AnnData, key: str, partition: Partition, names: pd.Index, mask: Array | None, params: Mapping[str, Any]
+    adata: AnnData, key: str, result: ConsensusResult, mask: Array | None, params: Mapping[str, Any]
 ) -> Entry:
     """Lay out the places of new samples in the clusters of a reference."""
     entry = Entry(key, "obs", "prediction", record={"params": params})
-    _put_partition(entry, partition, list(names), mask, adata.obs_names)
+    _put_result(entry, result, mask, adata.obs_names)
     return entry
 
 
-def markers_entry(adata: AnnData, labels: Labels, source: Source, found: Markers, params: Mapping[str, Any]) -> Entry:
+def markers_entry(
+    adata: AnnData, labels: Labels, source: Source, found: Sequence[Array], params: Mapping[str, Any]
+) -> Entry:
     """Lay out the markers of ``labels``, on the other axis."""
     entry = Entry(f"{labels.key}_markers", other(labels.axis), "markers")
-    for suffix, values in (("", found.weights), ("_difference", found.differences)):
+    weights, differences, thresholds = found
+    for suffix, values in (("", weights), ("_difference", differences)):
         table = spread(values.T, source.selected(entry.axis), np.nan)
         entry.put(suffix, _named_columns(table, frame(adata, entry.axis).index, labels.categories))
     entry.record = {
-        "owner": labels.record.owner
-        if labels.record
-        else entry.key,  # so that running the clustering again removes its markers
+        # Running the clustering again removes its markers.
+        "owner": labels.record.owner if labels.record else entry.key,
         "digest": digest(labels.codes),
-        "thresholds": found.thresholds,
+        "thresholds": thresholds,
         "params": {"use": source.use, "transform": source.transform, "n_filled": source.n_filled, **params},
     }
     return entry
 
 
+def score_table(scores: Mapping[int, Mapping[str, float]]) -> pd.DataFrame | None:
+    """Return a row for each number of clusters."""
+    return pd.DataFrame([{"k": k, **row} for k, row in sorted(scores.items())]) if scores else None
+
+
 def _named_columns(values: Array, index: pd.Index, names: Sequence[Any]) -> pd.DataFrame | Array:
     """Return an array for ``obsm`` or ``varm`` as a data frame, unless it could not be saved as one."""
     columns = pd.Index([str(name).replace("/", "_") for name in names], dtype=object)  # each becomes a path in the file
-    if len(names) > _MOST_NAMED_COLUMNS or not columns.is_unique or columns.isin(["", ".", "..", "_index"]).any():
+    if len(names) > _MAX_NAMED_COLUMNS or not columns.is_unique or columns.isin(["", ".", "..", "_index"]).any():
         return values
     return pd.DataFrame(values, index=index, columns=columns, copy=False)
 
@@ -128,16 +136,14 @@ def _clusters(labels: Array, mask: Array | None, names: Sequence[Any] | None = N
     return categorical(spread(labels, mask, UNSEEN), range(labels.max() + 1) if names is None else names)
 
 
-def _put_partition(
-    entry: Entry, partition: Partition, names: Sequence[Any] | None, mask: Array | None, index: pd.Index
-) -> None:
-    names = range(partition.n_clusters) if names is None else names
-    entry.put("", _clusters(partition.labels, mask, names))
-    entry.put("_confidence", spread(partition.confidence, mask, np.nan))
-    entry.put("_outlier", spread(partition.outlier, mask, False))
-    entry.put("_membership", _named_columns(spread(partition.membership, mask, np.nan), index, names))
-    if cuts := dict(sorted(partition.cuts.items())):
+def _put_result(entry: Entry, result: ConsensusResult, mask: Array | None, index: pd.Index) -> None:
+    names = range(result.n_clusters) if result.names is None else result.names
+    entry.put("", _clusters(result.labels, mask, names))
+    entry.put("_confidence", spread(result.confidence, mask, np.nan))
+    entry.put("_outlier", spread(result.outlier, mask, False))
+    entry.put("_membership", _named_columns(spread(result.membership, mask, np.nan), index, names))
+    if cuts := dict(sorted(result.cuts.items())):
         table = np.stack(list(cuts.values()), dtype=label_dtype(max(cuts)), casting="unsafe").T
         entry.put("_cuts", _named_columns(spread(table, mask, UNSEEN), index, list(cuts)))
-    for name, values in partition.arrays.items():
+    for name, values in result.arrays.items():
         entry.put(f"_{name}", spread(np.asarray(values), mask, np.nan))

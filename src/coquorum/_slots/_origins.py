@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from anndata import AnnData
 
-from coquorum._engine import Data
 from coquorum.core import InputError, Items, MetricLike, argument
+from coquorum.steps import Data
 
 from ._access import Use, slot
 from ._arguments import choose_source

@@ -1,4 +1,4 @@
-"""The one place where data enters: select, check, fill, transform, and only then transpose."""
+"""Read the matrix that a source names."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,8 +8,10 @@ import numpy as np
 from anndata import AnnData
 from scipy.linalg import issymmetric
 
-from coquorum._engine import Rows, Space, all_finite, entries, in_memory, missing_in, refuse_infinite, sample_of, take
-from coquorum.core import InputError, Items, Matrix, argument, some, warn
+from coquorum._execution import all_finite, entries, in_memory, refuse_infinite, take
+from coquorum.core import Array, InputError, Items, Matrix, argument, some, warn
+from coquorum.recipes import Dataset, sample_of, sample_size
+from coquorum.steps import missing_in
 
 from ._access import frame, locate
 from ._source import Source
@@ -23,31 +25,25 @@ class Input(NamedTuple):
 
 
 def read(adata: AnnData, source: Source) -> Input:
-    """Load the items that ``source`` names."""
+    """Load the items that ``source`` names, normalised."""
     if source.metric == "precomputed":
         return Input(Items(_distances(adata, source), "precomputed"), source)
     x = in_memory(selection(adata, source))
     refuse_infinite(x, source.names(adata, "obs" if source.is_expression else None))
-    x, source = _measured_features(adata, source, x)
-    normalization, normalized = source.normalize.fit(x)
-    items = Items(normalized, source.metric, missing_in(x))
-    if source.axis == "var" and source.is_expression:
-        items = items.T
-    values = np.ascontiguousarray(items.values) if isinstance(items.values, np.ndarray) else items.values
-    return Input(Items(values, source.metric, items.missing), source.under(normalization))
+    if (measured := _measured_genes(adata, source, x)) is not None:
+        x, source = x[:, measured], _without_genes(adata, source, ~measured)
+    normalization, items = _dataset(x, source).normalized(source.normalize)
+    return Input(items, source.under(normalization))
 
 
-def read_rows(adata: AnnData, source: Source) -> tuple[Rows, Source]:
-    """Read a sample of the items that ``source`` names, and leave the rest where it is if there is much of it."""
-    by_row = source.axis == "obs" or not source.is_expression
-    x = selection(adata, source) if by_row and Space.suits(source.metric) else None
-    if x is None or (sampled := sample_of(*x.shape)) is None:
-        items, source = read(adata, source)
-        return Rows(items.values, items), source
-    sample, source = _measured_features(adata, source, in_memory(take(x, sampled, None)))
-    normalization, sample = source.normalize.fit(sample)
-    x = x if sample.shape[1] == x.shape[1] else selection(adata, source)
-    return Rows(x, Items(sample, source.metric), normalization), source.under(normalization)
+def dataset(adata: AnnData, source: Source) -> tuple[Dataset, Source]:
+    """Return a `screened` source for a recipe, which reads of it only as much at a time as it needs."""
+    x = _distances(adata, source) if source.metric == "precomputed" else selection(adata, source)
+    if source.n_filled:
+        rows = sample_of(x.shape[0], sample_size(x.shape[1]) if source.axis == "obs" else None)
+        if (measured := _measured_genes(adata, source, in_memory(take(x, rows, None)))) is not None:
+            x, source = take(x, None, measured), _without_genes(adata, source, ~measured)
+    return _dataset(x, source), source
 
 
 def selection(adata: AnnData, source: Source) -> Any:
@@ -73,16 +69,24 @@ def with_graphs(adata: AnnData, source: Source, params: Mapping[str, Any]) -> di
     return found
 
 
-def _measured_features(adata: AnnData, source: Source, x: Matrix) -> tuple[Matrix, Source]:
-    """Drop the genes that have no value at all."""
+def _dataset(x: Any, source: Source) -> Dataset:
+    return Dataset(x, source.metric, source.axis == "var" and source.is_expression, source.has_genes)
+
+
+def _measured_genes(adata: AnnData, source: Source, x: Matrix) -> Array | None:
+    """Mark the genes that have a value in ``x``, unless all do."""
     missing = missing_in(x)
-    if missing is None or not source.is_expression or not (empty := missing.sum(axis=0) == x.shape[0]).any():
-        return x, source
-    if empty.all():
+    if missing is None or not source.is_expression or (measured := missing.sum(axis=0) < x.shape[0]).all():
+        return None
+    if not measured.any():
         raise InputError("All values are missing.")
-    warn(f"Set aside the genes with nothing but missing values: {some(source.names(adata, 'var')[empty])}.")
+    warn(f"Set aside the genes with nothing but missing values: {some(source.names(adata, 'var')[~measured])}.")
+    return np.asarray(measured)
+
+
+def _without_genes(adata: AnnData, source: Source, empty: Array) -> Source:
     n_filled = max(source.n_filled - int(empty.sum()) * len(source.names(adata, "obs")), 0)
-    return x[:, ~empty], replace(source.without("var", empty), n_filled=n_filled)
+    return replace(source.without("var", empty), n_filled=n_filled)
 
 
 def _distances(adata: AnnData, source: Source) -> Matrix:

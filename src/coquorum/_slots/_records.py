@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import draw_seed, label_dtype
+from coquorum._execution import draw_seed, label_dtype
 from coquorum.core import Array, InputError, some, unknown
 
 from ._access import Axis, check_adata, frame

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import binom
 
-from coquorum._engine import in_memory, take
+from coquorum._execution import in_memory, take
 from coquorum.core import Array, InputError, argument, dense, log, some
 
 from ._access import locate, spelled

@@ -6,20 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from anndata import AnnData
 
-from coquorum._engine import (
-    Normalize,
-    Workers,
-    choose_transform,
-    entries,
-    in_memory,
-    map_rows,
-    refuse_infinite,
-    sample_of,
-    take,
-    where,
-    with_entries,
-)
+from coquorum._execution import Workers, entries, in_memory, map_rows, refuse_infinite, take, where, with_entries
 from coquorum.core import Array, InputError, Matrix, some, spread, warn
+from coquorum.recipes import sample_of, sample_size
+from coquorum.steps import Normalize, choose_transform
 
 from ._reading import selection
 from ._source import Source
@@ -67,7 +57,7 @@ def _without_empty(adata: AnnData, source: Source, normalize: Normalize, x: Any,
     empty = normalize.empty_droplets(totals)
     if empty.all() or not empty.any():
         return Screened(source)
-    sample = in_memory(take(x, sample_of(*x.shape), None))
+    sample = in_memory(take(x, sample_of(x.shape[0], sample_size(x.shape[1])), None))
     if (choose_transform(sample) if source.transform == "auto" else source.transform) != "counts":
         empty = totals == 0
         if not 0 < empty.mean() <= _MAX_OUTLIER_SHARE or np.median((sample != 0).sum(axis=1)) < _MIN_FEATURES:

@@ -6,8 +6,9 @@ from typing import Any, cast
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._engine import FILLED_WITH, Normalization, Normalize, within
+from coquorum._execution import within
 from coquorum.core import Array, MetricLike
+from coquorum.steps import FILLED_WITH, Normalization, Normalize
 
 from ._access import Axis, frame
 
@@ -38,8 +39,10 @@ class Source:
         """The step that applies the transform. One that was picked from the values is picked again."""
         return Normalize("auto" if self.automatic and self.transform != "none" else cast("Any", self.transform))
 
-    def under(self, normalization: Normalization) -> "Source":
+    def under(self, normalization: Normalization | None) -> "Source":
         """Return this source with the transform and the imputation that were learned from it."""
+        if normalization is None:
+            return self
         automatic, method = self.automatic or self.transform == "auto", normalization.imputation.method
         return replace(self, transform=normalization.scaling.name, automatic=automatic, imputation=method)
 

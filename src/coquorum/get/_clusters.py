@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum.steps import ItemConsensus
 
 
 def clusters(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
@@ -68,7 +69,7 @@ def membership(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
         values = np.asarray(_slots.slot(adata, f"{labels.axis}m", f"{labels.key}_membership"))[labels.labelled]
     else:
         codes = labels.codes[labels.labelled]
-        values = _engine.Backing.of(_slots.weighted_runs(adata, labels), codes).membership(codes)
+        values = ItemConsensus.of(_slots.weighted_runs(adata, labels), codes).membership(codes)
     return pd.DataFrame(
         values, index=_slots.frame(adata, labels.axis).index[labels.labelled], columns=labels.categories
     )

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from coquorum._engine import Normalize, in_memory, missing_in, refuse_infinite
+from coquorum._execution import in_memory, refuse_infinite
 from coquorum.core import Array, InputError, Items, MetricLike, spread
+from coquorum.steps import Normalize, missing_in
 
 
 def pairwise_distances(x: Any, metric: MetricLike = "euclidean") -> Array:

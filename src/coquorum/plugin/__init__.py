@@ -13,7 +13,7 @@ from ._records import (
     Result,
     Validator,
 )
-from ._registry import available, find, installed, registered
+from ._registry import available, builtin, find, installed, registered
 from ._returns import checked_labels, checked_result, checked_score
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "Result",
     "Validator",
     "available",
+    "builtin",
     "checked_labels",
     "checked_result",
     "checked_score",

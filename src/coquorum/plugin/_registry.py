@@ -62,6 +62,12 @@ def find(kind: type[_A], name: str | _A) -> _A:
     return found[0][0]
 
 
+def builtin(kind: type[_A], name: str) -> _A:
+    """Return the package's own record of this name, whatever a plugin calls its own; if it has none, do as `find` does."""
+    own = (a for a, provider in _installed() if provider == "coquorum" and isinstance(a, kind) and a.name == name)
+    return next(own, None) or find(kind, name)
+
+
 @contextmanager
 def registered(plugin: object, provider: str = "local") -> Iterator[None]:
     """Make the algorithms of a module or object that is not installed available within a ``with`` block."""

@@ -5,8 +5,10 @@ from typing import Literal
 import numpy as np
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import entries, where
 from coquorum.core import dense, log
+from coquorum.steps import fill
 
 from ._statistics import expression, middle
 
@@ -39,12 +41,12 @@ def impute(
     [1.0, 2.0, 3.0]
     """
     x, name = expression(adata, use)
-    missing = _engine.where(x, np.isnan)
-    filled, unmeasured = _engine.fill(x, middle(x, method), missing), np.diff(missing.indptr) == x.shape[1]
+    missing = where(x, np.isnan)
+    filled, unmeasured = fill(x, middle(x, method), missing), np.diff(missing.indptr) == x.shape[1]
     by_entry = unmeasured if isinstance(x, np.ndarray) else unmeasured.repeat(np.diff(x.indptr))
-    _engine.entries(filled)[by_entry] = np.nan
+    entries(filled)[by_entry] = np.nan
     _slots.write_matrix(adata, name, key_added, filled)
-    n_filled = missing.nnz - np.isnan(_engine.entries(filled)).sum()
+    n_filled = missing.nnz - np.isnan(entries(filled)).sum()
     log.info("Filled %s missing values with their gene's %s.", f"{n_filled:,}", method)
 
 

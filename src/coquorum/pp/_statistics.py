@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import in_memory, refuse_infinite, where
 from coquorum.core import Array, InputError, Matrix, dense, one_of, row_blocks
+from coquorum.steps import observed_means
 
 
 def expression(adata: AnnData, use: _slots.Use) -> tuple[Matrix, str]:
@@ -14,15 +16,15 @@ def expression(adata: AnnData, use: _slots.Use) -> tuple[Matrix, str]:
     source = _slots.choose_source(adata, "obs", use, "euclidean")
     if not source.is_expression:
         raise InputError(f"Preprocessing works on X or a layer, and not on {source.use!r}.")
-    x = _engine.in_memory(_slots.locate(adata, source.use))
-    _engine.refuse_infinite(x, adata.obs_names)
+    x = in_memory(_slots.locate(adata, source.use))
+    refuse_infinite(x, adata.obs_names)
     return x, source.use
 
 
 def middle(x: Matrix, method: str) -> Array:
     """Return the mean or the median of each column; NaN for one without values."""
     one_of("method", method, ["mean", "median"])
-    return by_column(x, medians) if method == "median" else _engine.observed_means(x, _engine.where(x, np.isnan))
+    return by_column(x, medians) if method == "median" else observed_means(x, where(x, np.isnan))
 
 
 def by_column(x: Matrix, statistic: Callable[[Array], Array]) -> Array:

@@ -5,8 +5,10 @@ from typing import Literal
 import numpy as np
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import all_finite, column_moments, where
 from coquorum.core import Array, Matrix, one_of, positive
+from coquorum.steps import fill, observed_means
 
 from ._statistics import by_column, expression, medians
 
@@ -64,8 +66,8 @@ def _median_deviations(rows: Array) -> Array:
 
 def _variances(x: Matrix) -> Array:
     counts = np.full(x.shape[1], x.shape[0])
-    if not _engine.all_finite(x):
-        missing = _engine.where(x, np.isnan)
+    if not all_finite(x):
+        missing = where(x, np.isnan)
         counts -= missing.sum(axis=0)
-        x = _engine.fill(x, _engine.observed_means(x, missing), missing)  # a mean adds nothing to the squares
-    return np.asarray(_engine.column_moments(x)[1] * x.shape[0] / np.maximum(counts - 1, 1))
+        x = fill(x, observed_means(x, missing), missing)  # a mean adds nothing to the squares
+    return np.asarray(column_moments(x)[1] * x.shape[0] / np.maximum(counts - 1, 1))

@@ -4,11 +4,12 @@ from typing import Any
 
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import Seed, Workers
 from coquorum._tool import tool
 from coquorum.core import InputError, MetricLike
 
-from ._base_runs import BaseRuns
+from ._run_grid import RunGrid
 
 
 @tool
@@ -22,8 +23,8 @@ def cluster(
     mask: _slots.Mask = None,
     restrict_to: _slots.Restriction = None,
     metric: MetricLike = "euclidean",
-    constraints: _slots.Given = None,
-    rng: _engine.Seed = 0,
+    constraints: _slots.ConstraintsLike = None,
+    rng: Seed = 0,
     key_added: str | None = None,
     **params: Any,
 ) -> None:
@@ -61,12 +62,12 @@ def cluster(
     ['0', '1', '2']
     """
     shared = {"n_clusters": n_clusters, "metric": metric, **params}
-    base = BaseRuns(adata, method, shared, axis=axis, use=use, mask=mask, restrict_to=restrict_to)
+    base = RunGrid(adata, method, shared, axis=axis, use=use, mask=mask, restrict_to=restrict_to)
     if len(base.points) > 1 or len(base.points[0].ks) > 1:
         raise InputError("`cluster` makes one run, and a list or range asks for several. Use `ensemble` for that.")
     name = base.points[0].algorithm.name
     key = _slots.Key.of(key_added, f"cq_{name}", axis)
     key.check_free(adata, axis)
-    runs = base.run(rng, constraints, _engine.Workers(n_jobs=1))
+    runs = base.run(rng, constraints, Workers(n_jobs=1))
     record = {"method": name, "n_clusters": n_clusters, "rng": rng, "method_params": params}
     _slots.write(adata, key, _slots.labels_entries(key.name, base.source, runs.ensemble, record))

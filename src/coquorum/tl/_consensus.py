@@ -1,14 +1,16 @@
 """Reduce many runs to one answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import K, Seed, draw_seed, generator, serial_blas
 from coquorum._tool import tool
-from coquorum.plugin import ConsensusFunction, find
+from coquorum.plugin import ConsensusFunction
+from coquorum.steps import Consensus, Weights
 
 
 @tool
@@ -17,13 +19,13 @@ def consensus(
     ensemble: str | Sequence[str] = "ensemble",
     *,
     method: str | ConsensusFunction = "agglomerative",
-    n_clusters: _engine.K | Sequence[int] | None = None,
-    weights: _engine.Weights = None,
+    n_clusters: K | Sequence[int] | None = None,
+    weights: Weights = None,
     min_cluster_size: int | None = None,
     axis: _slots.Axis | None = None,
     use: _slots.Use = None,
-    constraints: _slots.Given = None,
-    rng: _engine.Seed = 0,
+    constraints: _slots.ConstraintsLike = None,
+    rng: Seed = 0,
     key_added: str | None = None,
     **params: Any,
 ) -> None:
@@ -69,55 +71,29 @@ def consensus(
     >>> adata.uns["consensus"]["n_clusters"]
     4
     """
-    combiner = _engine.Combiner(find(ConsensusFunction, method), params, weights, min_cluster_size)
+    step = Consensus(method, params, weights, min_cluster_size)
     stored = _slots.read_ensemble(adata, ensemble, axis)
     if use is not None:
         stored = stored.on(adata, use)
     key = _slots.Key.of(key_added, "consensus", stored.source.axis)
     if not isinstance(ensemble, str):
         key.check_not_among(ensemble)
-    combine_and_store(adata, key, stored, combiner, n_clusters, constraints, rng)
+    arguments = step.describe() | {"n_clusters": n_clusters, "rng": rng}
+    made = _slots.Provenance(arguments, _slots.described_steps(consensus=step), draw_seed(generator(rng)), constraints)
+    combine_and_store(adata, key, stored, step, made)
 
 
 def combine_and_store(
-    adata: AnnData,
-    key: _slots.Key,
-    stored: _slots.StoredEnsemble,
-    combiner: _engine.Combiner,
-    n_clusters: Any,
-    constraints: _slots.Given,
-    rng: _engine.Seed,
+    adata: AnnData, key: _slots.Key, stored: _slots.StoredEnsemble, step: Consensus, made: _slots.Provenance
 ) -> None:
-    """Apply a consensus function to runs that were read from ``adata``, and write the result."""
+    """Apply a consensus step to runs that were read from ``adata``, and write the result."""
     source, runs = stored.source, stored.runs
     key.check_free(adata, source.axis)
-    knowledge = _slots.Knowledge.of(adata, constraints, source, both_axes=runs.ensemble.T is not None)
+    links = _slots.ResolvedConstraints.of(adata, made.constraints, source, both_axes=runs.ensemble.T is not None).links
     # A function that is told of counts scales them in its own way.
-    wants_raw = source.transform == "counts" and combiner.params.get("counts")
-    seen = replace(source, transform="none") if wants_raw else source
+    seen = replace(source, transform="none") if source.transform == "counts" and step.params.get("counts") else source
     data = _slots.data_of(adata, seen if stored.has_data else None)
-    combine = replace(combiner, params=_slots.with_graphs(adata, source, combiner.params))
-    with _engine.serial_blas():
-        answers = combine(runs.ensemble, n_clusters, _engine.generator(rng), data, knowledge.links, runs.coordinates)
-    params = combiner.describe() | {"n_clusters": n_clusters, "rng": rng}
-    store_consensus(adata, key, stored, answers, knowledge, params)
-
-
-def store_consensus(
-    adata: AnnData,
-    key: _slots.Key,
-    stored: _slots.StoredEnsemble,
-    answers: Sequence[_engine.Answer],
-    knowledge: _slots.Knowledge,
-    params: Mapping[str, Any],
-) -> None:
-    """Write the answer on each axis, and its runs too if they are not stored yet."""
-    own = []
-    if not stored.references:
-        own = _slots.ensemble_entries(f"{key.name}_ensemble", stored.source, stored.runs, {}, stored.has_data)
-    references = stored.references or [(entry.key, entry.record["id"]) for entry in own]
-    entries = _slots.consensus_entries(adata, key.name, stored.source, answers, references, params)
-    for entry in entries:
-        entry.record |= {"has_data": stored.has_data, "recipe": {"consensus": {"method": params["method"]}}, "seed": 0}
-    knowledge.record(adata, stored.source, entries, [answer.partition.labels for answer in answers])
-    _slots.write(adata, key, [*entries, *own], keep=[name for name, _ in stored.references])
+    step = replace(step, params=_slots.with_graphs(adata, source, step.params))
+    with serial_blas():
+        results = step.combine(runs, made.params["n_clusters"], data, links, made.seed)
+    _slots.write_consensus(adata, key, stored, results, made)

@@ -1,16 +1,22 @@
 """The main job, in one call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import Seed, Workers, candidates, serial_blas
 from coquorum._tool import tool
-from coquorum.core import MetricLike, fraction, log
+from coquorum.core import InputError, MetricLike, log
+from coquorum.recipes import CoclusterRecipe, Recipe, Request, resolved
+from coquorum.steps import ClusterTest, TransformName
 
-from ._consensus import store_consensus
+_Recipe = TypeVar("_Recipe", Recipe, CoclusterRecipe)
+
+_ALPHA = 0.05
 
 
 @tool
@@ -18,15 +24,17 @@ def consensus_cluster(
     adata: AnnData,
     n_clusters: int | Sequence[int] | None = None,
     *,
-    transform: _engine.TransformName = "auto",
-    alpha: float | None = 0.05,
+    methods: Any = None,
+    recipe: Recipe | None = None,
+    transform: TransformName = "auto",
+    alpha: float | None = _ALPHA,
     axis: _slots.Axis = "obs",
     use: _slots.Use = None,
     mask: _slots.Mask = None,
     restrict_to: _slots.Restriction = None,
     metric: MetricLike | None = None,
-    constraints: _slots.Given = None,
-    rng: _engine.Seed = 0,
+    constraints: _slots.ConstraintsLike = None,
+    rng: Seed = 0,
     n_jobs: int | None = None,
     executor: Any = None,
     key_added: str | None = None,
@@ -38,6 +46,12 @@ def consensus_cluster(
     {adata}
     n_clusters
         The number of clusters, or a range to choose from. By default the data decides, and the answer can be one.
+    methods
+        What makes the runs, as in `ensemble`: names of clusterers or scikit-learn estimators, or a dict from each to
+        parameters of its own. Any that takes a number of clusters gets a range of them. By default, Leiden and k-means.
+    recipe
+        A `~coquorum.Recipe` with other steps or parameters. ``methods``, ``transform`` and ``alpha`` override it
+        where they are not at their defaults.
     transform
         What is done to a copy of the matrix first. ``"counts"`` scales by depth and takes log1p, ``"log"`` takes
         log2, and ``"standardize"`` z-scores each feature. ``"auto"`` picks counts, log or ``"none"`` from the values.
@@ -47,8 +61,8 @@ def consensus_cluster(
     {axis}
     use
         The matrix: ``"X"``, ``"layers.counts"``, ``"obsm.X_pca"``, ``"obsp.d"`` or an anndata accessor. For cells,
-        without ``mask`` or ``transform``, the default is the representation that ``sc.pp.neighbors`` used, else a
-        stored PCA, else ``X``.
+        without ``mask`` or ``transform``, the default is the representation that ``sc.pp.neighbors`` used, or its
+        graph if that alone holds a correction; else a stored PCA, else ``X``.
     {mask}
     {restrict_to}
     metric
@@ -64,7 +78,7 @@ def consensus_cluster(
     Returns
     -------
     Nothing. Sets the slots that `consensus` does, and stores the runs under ``key + "_ensemble"``.
-    ``uns[key]`` has ``n_clusters``, the ``reason`` for it and the ``p_value``.
+    ``uns[key]`` has ``n_clusters``, the ``reason`` for it, the ``p_value`` and the ``recipe`` as it was resolved.
 
     Examples
     --------
@@ -73,21 +87,54 @@ def consensus_cluster(
     >>> list(adata.obs["consensus"].cat.categories)
     ['0', '1', '2', '3']
     """
-    source = _slots.one_call_source(adata, axis, use, metric, mask, restrict_to, transform)
+    recipe = with_arguments(Recipe, recipe, methods, transform)
+    if alpha != _ALPHA:
+        recipe = replace(recipe, test=None if alpha is None else replace(recipe.test or ClusterTest(), alpha=alpha))
+    source = _slots.one_call_source(adata, axis, use, metric, mask, restrict_to, recipe.normalize.transform)
     key = _slots.Key.of(key_added, "consensus", axis)
-    key.check_free(adata, axis)
-    alpha = None if alpha is None else fraction("alpha", alpha)
-    ks, workers = _engine.candidates(n_clusters), _engine.Workers(n_jobs, executor)
-    with _engine.serial_blas():
-        screened = _slots.screened(adata, source, source.normalize, workers)
-        rows, source = _slots.read_rows(adata, screened.clustered)
-        log.info("%s", source.describe())
-        links = _slots.Knowledge.of(adata, constraints, source).links
-        runs, answer, combiner = _engine.Recipe(ks, alpha, _engine.generator(rng), workers, links)(
-            rows, source.has_genes
-        )
-    source = source if screened.kept is None else replace(source, obs=screened.source.obs)
-    runs, [answer] = _engine.with_outliers(runs, [answer], [screened.kept])
-    knowledge = _slots.Knowledge.of(adata, constraints, source)
-    params = combiner.describe() | {"n_clusters": n_clusters, "alpha": alpha, "rng": rng}
-    store_consensus(adata, key, _slots.StoredEnsemble(runs, source, [], has_data=True), [answer], knowledge, params)
+    request = Request(rng, Workers(n_jobs, executor), candidates(n_clusters))
+    arguments = {"n_clusters": n_clusters, "alpha": recipe.test and recipe.test.alpha, "rng": rng}
+    fit_and_store(adata, key, source, recipe, request, arguments, constraints)
+
+
+def with_arguments(kind: type[_Recipe], recipe: _Recipe | None, methods: Any, transform: TransformName) -> _Recipe:
+    """Return the user's recipe or the default one, with the arguments that stand for its parameters."""
+    recipe = kind() if recipe is None else recipe
+    if not isinstance(recipe, kind):
+        raise InputError(f"`recipe` must be a coquorum.{kind.__name__}, not {recipe!r}.")
+    if methods is not None:
+        recipe = replace(recipe, base_runs=replace(recipe.base_runs, methods=methods))
+    return recipe if transform == "auto" else replace(recipe, normalize=replace(recipe.normalize, transform=transform))
+
+
+def fit_and_store(
+    adata: AnnData,
+    key: _slots.Key,
+    source: _slots.Source,
+    recipe: Recipe,
+    request: Request,
+    arguments: Mapping[str, Any],
+    constraints: _slots.ConstraintsLike = None,
+    given: _slots.Labels | None = None,
+) -> None:
+    """Read the data, follow the recipe, and write the result. With ``given`` labels, score those."""
+    key.check_free(adata, source.axis)
+    normalize = replace(recipe.normalize, transform=cast("TransformName", source.transform))
+    with serial_blas():
+        screened = _slots.screened(adata, source, None if given else normalize, request.workers)
+        data, source = _slots.dataset(adata, screened.clustered)
+        request, names = replace(request, links=_slots.ResolvedConstraints.of(adata, constraints, source).links), None
+        if given is not None:
+            present, classes = np.unique(source.pick(given.codes), return_inverse=True)
+            request, names = replace(request, classes=classes), list(given.categories[present])
+        recipe = resolved(replace(recipe, normalize=normalize), data, request.ks)
+        fit = recipe.fit(data, request)
+    source = source.under(fit.normalization)
+    log.info("%s", source.describe())
+    recipe = replace(recipe, normalize=replace(normalize, transform=cast("TransformName", source.transform)))
+    runs = fit.ensemble.all_runs().with_noise_items([screened.kept])
+    result = replace(fit.result, names=names).with_outliers(screened.kept)
+    stored = _slots.StoredEnsemble(runs, replace(source, obs=screened.source.obs), [], has_data=True)
+    params = {"methods": list(runs.table["method"].unique()), **recipe.consensus.describe(), **arguments}
+    made = _slots.Provenance(params, _slots.described_steps(**vars(recipe)), request.seed, constraints)
+    _slots.write_consensus(adata, key, stored, [result], made, fit, screened.kept)

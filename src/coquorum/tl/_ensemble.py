@@ -5,18 +5,19 @@ from typing import Any
 
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import K, Seed, Workers
 from coquorum._tool import tool
 from coquorum.core import Array, MetricLike
 
-from ._base_runs import BaseRuns
+from ._run_grid import RunGrid
 
 
 @tool
 def ensemble(
     adata: AnnData,
     methods: Any,
-    n_clusters: _engine.K | Sequence[_engine.K] | None = None,
+    n_clusters: K | Sequence[K] | None = None,
     *,
     n_runs: int = 10,
     item_fraction: float = 1.0,
@@ -27,8 +28,8 @@ def ensemble(
     mask: _slots.Mask = None,
     restrict_to: _slots.Restriction = None,
     metric: MetricLike | list[MetricLike] = "euclidean",
-    constraints: _slots.Given = None,
-    rng: _engine.Seed = 0,
+    constraints: _slots.ConstraintsLike = None,
+    rng: Seed = 0,
     n_jobs: int | None = None,
     executor: Any = None,
     key_added: str | None = None,
@@ -81,10 +82,10 @@ def ensemble(
     30
     """
     shared = {"n_clusters": n_clusters, "metric": metric, **params}
-    base = BaseRuns(adata, methods, shared, axis=axis, use=use, mask=mask, restrict_to=restrict_to)
+    base = RunGrid(adata, methods, shared, axis=axis, use=use, mask=mask, restrict_to=restrict_to)
     key = _slots.Key.of(key_added, "ensemble", axis)
     key.check_free(adata, axis)
-    workers = _engine.Workers(n_jobs, executor)
+    workers = Workers(n_jobs, executor)
     runs = base.run(rng, constraints, workers, n_runs, item_fraction, feature_fraction, subsamples)
     record = {
         "methods": list(dict.fromkeys(point.algorithm.name for point in base.points)),

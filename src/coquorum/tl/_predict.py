@@ -1,17 +1,22 @@
 """Place new samples in a stored result."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import Workers, column_moments, serial_blas
 from coquorum._tool import tool
-from coquorum.core import Array, InputError, Items, one_of
+from coquorum.core import Array, InputError, Items, Matrix, dense, log, one_of
+from coquorum.recipes import Dataset, Model, Recipe, model_of_labels, resolved
+from coquorum.steps import LINEAR_METRICS
 
 # A large reference is represented by about this many of its items.
-_REFERENCE_ITEMS, _LEAST_PER_CLUSTER = 10_000, 50
-_LEAST_TO_CENTER = 10
+_REFERENCE_ITEMS, _MIN_PER_CLUSTER = 10_000, 50
+_MIN_TO_CENTER = 10
 
 
 @tool
@@ -27,9 +32,10 @@ def predict(
 ) -> None:
     """Place new samples or cells, even one, in the clusters of a reference.
 
-    The query is prepared as the reference was, and each of its items follows its nearest reference items. Genes are
-    matched by name, and half of those that the reference was clustered on have to be there. A result made on an
-    embedding needs its loadings in ``varm["PCs"]``, or the same embedding in the query.
+    The query goes through the transform, components and metric that are stored with the result, and each of its items
+    follows its nearest landmarks. For any other label column, or a query that lacks over 5% of the genes, those are
+    learned afresh from the reference. Genes are matched by name, and half of them have to be there. A result made on
+    an embedding needs its loadings in ``varm["PCs"]``, or the same embedding in the query.
 
     Parameters
     ----------
@@ -68,30 +74,83 @@ def predict(
     source = _slots.source_for(reference, labels)
     if labels.axis != "obs" or source.metric == "precomputed":
         raise InputError(f"`predict` needs clusters of samples or cells with features, and {labels.key!r} is none.")
-    if query.n_obs < (least := _LEAST_TO_CENTER if center == "query" else 1):
+    if query.n_obs < (least := _MIN_TO_CENTER if center == "query" else 1):
         raise InputError(f"With center={center!r} the query needs at least {least} samples, and has {query.n_obs}.")
-    asked = _slots.Source(use=_slots.spelled(use)) if use else _slots.Source() if query.X is not None else source
-    measured = _slots.screened(query, _slots.Source(use=asked.use)).source.obs
+    use, workers = use and _slots.spelled(use), Workers(n_jobs)
+    measured = _slots.screened(
+        query, _slots.Source(use=use or _default_matrix(query, source)), workers=workers
+    ).source.obs
     source = source.narrowed("obs", _representatives(labels.codes))
-    with _engine.serial_blas():
-        pair = _slots.matched(
-            reference,
-            source,
-            query if measured is None else query[measured],
-            use and _slots.spelled(use),
-            own_center=center == "query",
+    with serial_blas():
+        new = query if measured is None else query[measured]
+        recipe, model, codes, x, normalize, means = _stored_model(reference, labels, source, new, use) or _new_model(
+            reference, labels, source, new, use, workers
         )
-        items = Items(pair.reference, source.metric if _engine.Space.suits(source.metric) else "euclidean")
-        codes = source.pick(labels.codes).astype(np.int32)
-        partition = _engine.place(items, codes, pair.query, source.has_genes, _engine.Workers(n_jobs))
+        if center == "query":
+            x, normalize = dense(normalize(x) if normalize else x), None
+            x = x + (means - x.mean(axis=0)).astype(x.dtype)
+        result = model.place(model.embedding.transform(x, normalize, workers), codes, recipe, workers)
+    log.info("%s", replace(source, n_filled=0).describe())
     params = {"key": labels.key, "center": center, "use": source.use, "transform": source.transform}
-    _slots.write(
-        query, added, [_slots.prediction_entry(query, added.name, partition, labels.categories, measured, params)]
-    )
+    entry = _slots.prediction_entry(query, added.name, replace(result, names=list(labels.categories)), measured, params)
+    _slots.write(query, added, [entry])
     _slots.copy_colors(reference, labels.key, query, added.name, "obs")
+
+
+class _Setup(NamedTuple):
+    recipe: Recipe
+    model: Model
+    #: The clusters of the model's landmarks.
+    codes: Array
+    #: The query, what normalises it if it is not yet, and the reference's means after that.
+    x: Matrix
+    normalize: Callable[[Matrix], Matrix] | None
+    means: Array
+
+
+def _stored_model(
+    reference: AnnData, labels: _slots.Labels, source: _slots.Source, query: AnnData, use: str | None
+) -> _Setup | None:
+    """Return what the recipe learned when it made ``labels``, if the query suits that."""
+    fit = _slots.stored_fit(reference, labels)
+    if (
+        fit is None
+        or (found := fit.model(labels)) is None
+        or (new := _slots.for_fit(reference, source, fit, query, use)) is None
+    ):
+        return None
+    return _Setup(
+        _slots.stored_recipe(labels.consensus, "neighbors", "outliers", "confidence"),
+        *found,
+        *new,
+        fit.normalization.means,
+    )
+
+
+def _new_model(
+    reference: AnnData, labels: _slots.Labels, source: _slots.Source, query: AnnData, use: str | None, workers: Workers
+) -> _Setup:
+    """Learn from the reference as it is now, on the genes that the query has too."""
+    old, new, _ = _slots.matched(reference, source, query, use)
+    data = Dataset(old, source.metric if source.metric in LINEAR_METRICS else "euclidean", has_genes=source.has_genes)
+    recipe, codes = resolved(Recipe(), data, None), source.pick(labels.codes).astype(np.int32)
+    return _Setup(
+        recipe,
+        model_of_labels(recipe, Items(old, data.metric), codes, workers),
+        codes,
+        new,
+        None,
+        column_moments(old)[0],
+    )
+
+
+def _default_matrix(query: AnnData, source: _slots.Source) -> str:
+    """Name the query's matrix that is like the reference's, or else ``X``."""
+    holder, _, name = source.use.partition(".")
+    return source.use if query.X is None or (holder == "layers" and name in query.layers) else "X"
 
 
 def _representatives(codes: Array) -> Array:
     sizes = np.bincount(codes[codes >= 0])
-    shares = np.maximum(_REFERENCE_ITEMS / sizes.sum(), _LEAST_PER_CLUSTER / sizes)
+    shares = np.maximum(_REFERENCE_ITEMS / sizes.sum(), _MIN_PER_CLUSTER / sizes)
     return np.random.default_rng(0).random(len(codes)) < shares[codes]

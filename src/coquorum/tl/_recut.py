@@ -1,24 +1,29 @@
 """Another number of clusters from the same runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import K, Runs, candidates, check_k, per_axis, serial_blas
 from coquorum._tool import tool
-from coquorum.core import InputError, some
-from coquorum.plugin import ConsensusFunction, find
+from coquorum.core import InputError
+from coquorum.recipes import Request
+from coquorum.steps import ConsensusResult
 
 from ._consensus import combine_and_store
 
 
 @tool
 def recut(
-    adata: AnnData, n_clusters: _engine.K | Sequence[int], *, key: str = "consensus", key_added: str | None = None
+    adata: AnnData, n_clusters: K | Sequence[int], *, key: str = "consensus", key_added: str | None = None
 ) -> None:
     """Give a stored consensus another number of clusters, without repeating a base run.
 
-    The consensus function, its parameters, the weights and the constraints stay as they were.
+    The steps, their parameters and the constraints stay as they were, and so does the p-value. The number of
+    clusters that was first found gives that answer again.
 
     Parameters
     ----------
@@ -42,22 +47,59 @@ def recut(
     >>> adata.obs["coarse"].nunique()
     2
     """
-    key = _slots.find_key(adata, key, "consensus")
-    record = _slots.load(adata, key, _slots.ConsensusRecord)
+    labels = _slots.read_labels(adata, _slots.find_key(adata, key, "consensus"))
+    record, added = labels.consensus, _slots.Key.of(key_added, labels.key)
     if record.axis == "var" and record.partner:
-        raise InputError(f"{key!r} is one side of a co-clustering. Recut {record.partner!r}, with (k, l).")
-    params = record.params
-    given = params.get("method_params", {})
-    if lost := [
-        name for name, value in given.items() if isinstance(value, str) and value.startswith(_slots.PLACEHOLDER)
-    ]:
-        raise InputError(
-            f"{some(lost)} could not be stored with {key!r}. Call `consensus` on {record.ensemble!r} instead."
+        raise InputError(f"{labels.key!r} is one side of a co-clustering. Recut {record.partner!r}, with (k, l).")
+    sides = [labels, _slots.read_labels(adata, record.partner)] if record.partner else [labels]
+    asked = [candidates(each) for each in (per_axis(n_clusters) if record.partner else [n_clusters])]
+    stored = _slots.read_ensemble(adata, labels.key, None if record.partner else record.axis).as_in(adata, labels.key)
+    if all(_stands(side, ks) for side, ks in zip(sides, asked, strict=True)):
+        if added.name != labels.key:
+            _slots.copy_result(adata, sides, added)
+        return
+    added.check_free(adata, record.axis)
+    params = {name: value for name, value in record.params.items() if name not in {"labels", "revised_by"}}
+    constraints = _slots.stored_constraints(adata, labels.key)
+    made = _slots.Provenance(params | {"n_clusters": n_clusters}, record.recipe, record.seed, constraints)
+    if (fit := _slots.stored_fit(adata, labels)) is None:
+        combine_and_store(adata, added, stored, _slots.stored_recipe(record, "consensus").consensus, made)
+    else:
+        with serial_blas():
+            result = _by_recipe(adata, record, stored, fit, Request(record.seed, ks=asked[0]), constraints)
+        _slots.write_consensus(adata, added, stored, [result], made)
+
+
+def _stands(labels: _slots.Labels, ks: list[int] | None) -> bool:
+    """Tell whether the stored clusters are what is asked for. Those of `stability` are the user's, and no cut."""
+    return ks == [labels.consensus.n_clusters] and labels.is_unchanged and "labels" not in labels.consensus.params
+
+
+def _by_recipe(
+    adata: AnnData,
+    record: _slots.ConsensusRecord,
+    stored: _slots.StoredEnsemble,
+    fit: _slots.StoredFit,
+    request: Request,
+    constraints: _slots.ConstraintsLike,
+) -> ConsensusResult:
+    """Repeat the last steps of the recipe, on the items that it clustered and that are still there."""
+    recipe = _slots.stored_recipe(record, "landmarks", "neighbors", "consensus", "select_k", "confidence")
+    clustered = fit.items["outlier_score"].notna().to_numpy()
+    source, kept, runs = stored.source.narrowed(record.axis, clustered), stored.source.pick(clustered), stored.runs
+    if not kept.all():
+        runs = Runs(
+            runs.ensemble.subset(kept), runs.table, None if runs.coordinates is None else runs.coordinates[kept]
         )
-    function = find(ConsensusFunction, record.recipe["consensus"]["method"])
-    combiner = _engine.Combiner(function, given, params.get("weights"), params.get("min_cluster_size"))
-    stored = _slots.read_ensemble(adata, key, None if record.partner else record.axis).as_in(adata, key)
-    seed = params.get("rng", 0)
-    constraints = _slots.stored_constraints(adata, key)
-    added = _slots.Key.of(key_added, key)
-    combine_and_store(adata, added, stored, combiner, n_clusters, constraints, 0 if isinstance(seed, str) else seed)
+    check_k(min(request.ks or [1]), len(runs.ensemble))
+    items = fit.items[clustered]
+    # After subsetting, other items make up for the landmarks that are gone.
+    is_landmark = items["landmark"].to_numpy() >= 0
+    order = np.argsort(request.rng("landmarks").random(len(items)) - is_landmark)
+    landmarks = np.sort(order[: max(recipe.landmarks.n or 0, is_landmark.sum())])
+    request = replace(request, links=_slots.ResolvedConstraints.of(adata, constraints, source).links)
+    found = fit.found(clustered, record.weights)
+    result = recipe.recut(
+        runs, landmarks, items["outlier_score"].to_numpy(), found, request, _slots.data_of(adata, source)
+    )
+    return result.with_outliers(None if kept.all() else kept)

@@ -1,16 +1,17 @@
 """Confidence for labels that the user already has."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import Seed, Workers, draw_seed, generator
 from coquorum._tool import tool
-from coquorum.core import InputError, MetricLike, log
+from coquorum.core import InputError, MetricLike
+from coquorum.recipes import Recipe, Request
+from coquorum.steps import TransformName
 
-from ._consensus import store_consensus
+from ._consensus_cluster import fit_and_store, with_arguments
 
 
 @tool
@@ -18,12 +19,14 @@ def stability(
     adata: AnnData,
     key: str,
     *,
-    transform: _engine.TransformName = "auto",
+    methods: Any = None,
+    recipe: Recipe | None = None,
+    transform: TransformName = "auto",
     axis: _slots.Axis | None = None,
     use: _slots.Use = None,
     mask: _slots.Mask = None,
     metric: MetricLike | None = None,
-    rng: _engine.Seed = 0,
+    rng: Seed = 0,
     n_jobs: int | None = None,
     executor: Any = None,
     key_added: str | None = None,
@@ -35,7 +38,7 @@ def stability(
     {adata}
     key
         A label column of ``obs`` or ``var``, such as ``"leiden"``. It stays as it is.
-    transform, use, metric
+    methods, recipe, transform, use, metric
         As for `consensus_cluster`.
     axis
         Where the labels lie, if their name occurs on both axes.
@@ -61,19 +64,11 @@ def stability(
     labels = _slots.read_labels(adata, key, axis)
     if len(labels.categories) < 2:
         raise InputError(f"Stability compares clusters, and {labels.key!r} has {len(labels.categories)}.")
-    source = _slots.one_call_source(adata, labels.axis, use, metric, mask, None, transform)
+    recipe = with_arguments(Recipe, recipe, methods, transform)
+    source = _slots.one_call_source(adata, labels.axis, use, metric, mask, None, recipe.normalize.transform)
     added = _slots.Key.of(key_added, f"{labels.key}_stability")
     added.check_not_among([labels.key])
-    added.check_free(adata, labels.axis)
-    recipe = _engine.Recipe(None, None, _engine.generator(rng), _engine.Workers(n_jobs, executor))
-    with _engine.serial_blas():
-        source = _slots.screened(adata, source.narrowed(labels.axis, labels.labelled), workers=recipe.workers).source
-        rows, source = _slots.read_rows(adata, source)
-        log.info("%s", source.describe())
-        present, codes = np.unique(source.pick(labels.codes), return_inverse=True)
-        runs, answer, combiner = recipe.judge(rows, source.has_genes, codes)
-    answer = replace(answer, names=list(labels.categories[present]))
-    stored = _slots.StoredEnsemble(runs, source, [], has_data=True)
-    params = combiner.describe() | {"labels": labels.key, "rng": rng}
-    store_consensus(adata, added, stored, [answer], _slots.Knowledge([], None), params)
+    request = Request(draw_seed(generator(rng)), Workers(n_jobs, executor))
+    source = source.narrowed(labels.axis, labels.labelled)
+    fit_and_store(adata, added, source, recipe, request, {"labels": labels.key, "rng": rng}, given=labels)
     _slots.copy_colors(adata, labels.key, adata, added.name, labels.axis)

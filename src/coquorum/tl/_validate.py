@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from coquorum import _engine, _slots
+from coquorum import _slots
+from coquorum._execution import Evidence, Seed, check_parameters, draw_seed, generator, serial_blas
 from coquorum._tool import tool
 from coquorum.core import Array, InputError, MetricLike, by_size
 from coquorum.plugin import Validator, find, installed
@@ -23,7 +24,7 @@ def validate(
     axis: _slots.Axis | None = None,
     use: _slots.Use = None,
     metric: MetricLike | None = None,
-    rng: _engine.Seed = 0,
+    rng: Seed = 0,
 ) -> pd.DataFrame:
     """Score clusterings against the data, against known classes, and against an ensemble.
 
@@ -60,8 +61,8 @@ def validate(
     cq_pam  1.0
     """
     chosen = None if validators is None else _look_up(validators)
-    seed, rows = _engine.draw_seed(_engine.generator(rng)), {}
-    with _engine.serial_blas():
+    seed, rows = draw_seed(generator(rng)), {}
+    with serial_blas():
         for key in [keys] if isinstance(keys, str) else keys:
             labels = _slots.read_labels(adata, key, axis)
             if chosen is None or any(validator.wants("items") for validator, _ in chosen):
@@ -77,13 +78,13 @@ def _look_up(validators: Any) -> list[tuple[Validator, Mapping[str, Any]]]:
         validators = {name: {} for name in (validators if isinstance(validators, list | tuple) else [validators])}
     chosen = [(find(Validator, name), params or {}) for name, params in validators.items()]
     for validator, params in chosen:
-        _engine.check_parameters(params, [validator])
+        check_parameters(params, [validator])
     return chosen
 
 
 def _evidence(
     adata: AnnData, labels: _slots.Labels, truth: Any, ensemble: Any, use: _slots.Use, metric: MetricLike | None
-) -> _engine.Evidence:
+) -> Evidence:
     source, sides = _slots.source_for(adata, labels, use, metric), [labels]
     fixtures: dict[str, Any] = {}
     if labels.partner and labels.axis == "obs":
@@ -101,7 +102,7 @@ def _evidence(
         stored = _slots.read_ensemble(adata, ensemble, None if len(sides) == 2 else labels.axis)
         fixtures["ensemble"] = stored.aligned(sides)
     data = _slots.data_of(adata, None if source.use == "X" and adata.X is None else source)
-    return _engine.Evidence(by_size(labels.codes[labels.labelled]), data, fixtures)
+    return Evidence(by_size(labels.codes[labels.labelled]), data, fixtures)
 
 
 def _classes(adata: AnnData, name: str, labels: _slots.Labels) -> Array:
