@@ -1,6 +1,5 @@
 """Check the arguments that several calls share, before any work."""
 
-import zlib
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -34,11 +33,6 @@ def generator(rng: Seed) -> np.random.Generator:
 def draw_seed(rng: np.random.Generator) -> int:
     """Return a seed for a task, which then gives the same answer wherever and whenever it runs."""
     return int(rng.integers(2**63))
-
-
-def child_generator(seed: int, name: str) -> np.random.Generator:
-    """Return the generator of one step, so that a change to another step leaves its draws alone."""
-    return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 
 def candidates(n_clusters: Any) -> list[int] | None:

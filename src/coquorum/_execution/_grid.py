@@ -78,7 +78,8 @@ def _checked_k(algorithm: BaseAlgorithm, k: Any) -> K | None:
     if k is None:
         if algorithm.k == "required":
             raise InputError(
-                f"{algorithm.name!r} needs {argument('n_clusters')}. As one of {argument('methods')} in the default recipe, it needs none."
+                f"{algorithm.name!r} needs {argument('n_clusters')}. "
+                f"As one of {argument('methods')} in the default recipe, it needs none."
             )
         return None
     if isinstance(algorithm, CoClusterer):

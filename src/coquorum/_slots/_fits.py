@@ -61,13 +61,11 @@ def stored_recipe(record: ConsensusRecord, *names: str) -> Recipe:
     for name in names:
         cls, stored = type(getattr(_DEFAULTS, name)), dict(record.recipe[name])
         if stored.get("step", cls.__name__) != cls.__name__:
-            warn(
-                f"The step {stored['step']} could not be stored with {record.key!r}, so `{cls.__name__}` takes its place."
-            )
+            warn(f"The step {stored['step']} is not stored with {record.key!r}, so `{cls.__name__}` takes its place.")
         params = stored.get("params", {})
         if lost := [key for key, value in params.items() if isinstance(value, str) and value.startswith(PLACEHOLDER)]:
             raise InputError(
-                f"{some(lost)} could not be stored with {record.key!r}. Call `consensus` on {record.ensemble!r} instead."
+                f"{some(lost)} could not be stored with {record.key!r}. Call `consensus` on {record.ensemble!r}."
             )
         if "method" in stored:
             stored["method"] = builtin(ConsensusFunction, stored["method"])

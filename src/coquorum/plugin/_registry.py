@@ -63,7 +63,7 @@ def find(kind: type[_A], name: str | _A) -> _A:
 
 
 def builtin(kind: type[_A], name: str) -> _A:
-    """Return the package's own record of this name, whatever a plugin calls its own; if it has none, do as `find` does."""
+    """Return the package's own record of this name, even if a plugin has that name too; else do as `find` does."""
     own = (a for a, provider in _installed() if provider == "coquorum" and isinstance(a, kind) and a.name == name)
     return next(own, None) or find(kind, name)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
-from coquorum._execution import Runs, check_distinct, check_k, draw_seed
+from coquorum._execution import Runs, check_distinct, check_k
 from coquorum.core import Array, Ensemble, InputError, Items
-from coquorum.plugin import ConsensusFunction, find
 from coquorum.steps import (
     BaseRuns,
     ClusterTest,
@@ -25,14 +25,10 @@ from coquorum.steps import (
     Normalize,
     Outliers,
     SelectK,
-    is_far_from_unimodal,
 )
 
 from ._inputs import Dataset, Request
 from ._model import Model
-
-# The result keeps the cuts into this many more and fewer clusters.
-_CUTS_AROUND = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,9 +70,10 @@ class Recipe:
         rng, workers, links = request.rng, request.workers, request.links
         normalization, sample = data.normalized(self.normalize, self.n_sample)
         _check_sizes(data, sample, request.ks)
-        if data.is_graph:
+        if data.is_graph:  # it has no features to embed or to whiten
             ensemble = LandmarkEnsemble(self.base_runs.run(sample, rng("base_runs"), workers))
-            return Fit(ensemble, self.scored(self.cut(ensemble, request, sample), ensemble))
+            return Fit(ensemble, self._scored(self._cut(ensemble, request, lambda: sample), ensemble))
+
         embedding = self.embed.fit(sample)
         components = data.embedded(embedding, normalization, sample, workers)
         landmarks = self.landmarks.choose(components, links, request.classes, rng("landmarks"))
@@ -87,74 +84,43 @@ class Recipe:
         neighbors = self.neighbors.search(coordinates, landmarks, workers)
         outlier_scores = self.outliers.score(components, neighbors, workers)
         ensemble = LandmarkEnsemble(_with_coordinates(runs, marks, coordinates), neighbors, outlier_scores)
-        result = self.cut(ensemble, request, Items(coordinates[landmarks]), marks.scores)
+        result = self._cut(ensemble, request, ensemble.landmark_items, marks.scores)
         if self.test is not None and request.may_be_one:
             result = self.test.apply(result, components.scores, sample, rng("test"), workers)
-        result = replace(result, details={**result.details, "n_landmarks": len(landmarks)})
-        return Fit(ensemble, self.scored(result, ensemble), normalization, Model.of(embedding, whitening, marks))
-
-    def cut(
-        self, ensemble: LandmarkEnsemble, request: Request, items: Items | None, scores: Array | None = None
-    ) -> ConsensusResult:
-        """Combine the runs into clusters of the landmarks ``items``, and carry those to all items.
-
-        Clusters are merged and split only if the landmarks' component ``scores`` are at hand.
-        """
-        if request.classes is not None:
-            return ConsensusResult(
-                request.classes, ensemble.outlier_scores > 0.5, ensemble.ensemble.weights, "The clusters were given."
-            )
-        links, seed = request.links and request.links.subset(ensemble.landmarks), draw_seed(request.rng("consensus"))
-        [given] = self.consensus.along_axes(ensemble.ensemble, request.ks, lambda: items, links, seed)
-        axis = given if request.k_is_given else given.by(find(ConsensusFunction, self.select_k.method or ""))
-        cut = chosen = axis.cut(self.select_k)
-        if self.merge_and_split is not None and request.ks is None and scores is not None and items is not None:
-            rng = request.rng("merge_and_split")
-            cut = self.merge_and_split.revise(
-                cut,
-                items.values,
-                links,
-                lambda rows: not is_far_from_unimodal(Items(scores[rows]), rng, request.workers),
-            )
-        k = max(int(cut.labels.max()) + 1, 1)
-        if axis is not given and cut.cuts:  # the cuts that are kept are those that asking for their number gives
-            asked = given.call(k)
-            cut = replace(
-                cut, cuts={**cut.cuts, **asked.cuts}, labels=cut.labels if request.ks is None else asked.labels
-            )
-        cut = replace(cut, cuts={other: labels for other, labels in cut.cuts.items() if abs(other - k) <= _CUTS_AROUND})
-        result = (axis if request.ks is None else given).finish(cut)
-        if cut.reason != chosen.reason:
-            result = replace(result, made_by={**result.made_by, "revised_by": "merge_and_split"})
-        return ensemble.extend(result, request.links, k_is_free=request.ks is None)
+        return Fit(ensemble, self._scored(result, ensemble), normalization, Model.of(embedding, whitening, marks))
 
     def recut(
         self, runs: Runs, landmarks: Array, outlier_scores: Array, found: ConsensusResult, request: Request, graph: Data
     ) -> ConsensusResult:
-        """Cut stored ``runs`` on all items again. At the number of clusters that was ``found``, that is the answer."""
+        """Cut stored ``runs`` again. If the number of clusters that was ``found`` is allowed, that is the answer."""
         neighbors = (
             None if runs.coordinates is None else self.neighbors.search(runs.coordinates, landmarks, request.workers)
         )
         ensemble = LandmarkEnsemble(replace(runs, ensemble=runs.ensemble.subset(landmarks)), neighbors, outlier_scores)
-        is_found = found.n_clusters in (request.ks or ()) and bool(found.made_by)
-        request = replace(request, ks=[found.n_clusters]) if is_found else request
-        result = self.cut(
-            ensemble, request, graph() if runs.coordinates is None else Items(runs.coordinates[landmarks])
-        )
-        cuts = (
-            {**result.cuts, found.n_clusters: found.labels}
-            if found.n_clusters in result.cuts and found.made_by
-            else result.cuts
-        )
-        return self.scored(
-            replace(found, cuts=cuts)
-            if is_found
-            else replace(result, cuts=cuts, p_value=found.p_value, details=found.details),
-            ensemble,
-        )
+        first = {found.n_clusters: found.labels} if found.made_by else {}  # the clusters of `stability` are no cut
+        is_found = not first.keys().isdisjoint(request.ks or ())
+        request = replace(request, ks=None) if is_found else request  # for the cuts around it
+        result = self._cut(ensemble, request, graph if neighbors is None else ensemble.landmark_items)
+        cuts = {k: first.get(k, labels) for k, labels in result.cuts.items()}
+        result = found if is_found else replace(result, p_value=found.p_value)
+        return self._scored(replace(result, cuts=cuts | first if is_found and found.labels.any() else cuts), ensemble)
 
-    def scored(self, result: ConsensusResult, ensemble: LandmarkEnsemble) -> ConsensusResult:
-        """Give each item its confidence."""
+    def _cut(
+        self, ensemble: LandmarkEnsemble, request: Request, items: Data, scores: Array | None = None
+    ) -> ConsensusResult:
+        """Combine the runs into clusters of the landmarks, and carry those to all items."""
+        if request.classes is not None:
+            return ensemble.given(request.classes)
+        links = request.links and request.links.subset(ensemble.landmarks)
+        [consensus] = self.consensus.along_axes(ensemble.ensemble, request.ks, cache(items), links, request.seed)
+        cut = consensus.cut(self.select_k)
+        if self.merge_and_split and request.ks is None and scores is not None and (points := consensus.data()):
+            rng = request.rng("merge_and_split")
+            cut = self.merge_and_split.revise(cut, points.values, scores, links, rng, request.workers)
+        return ensemble.extend(consensus.finish(cut), request.links, k_is_free=request.ks is None)
+
+    def _scored(self, result: ConsensusResult, ensemble: LandmarkEnsemble) -> ConsensusResult:
+        result = replace(result, details={**result.details, "n_landmarks": len(ensemble.landmarks)})
         return self.confidence.score(result, ensemble.item_consensus(result.labels), ensemble.coordinates)
 
 
@@ -169,7 +135,7 @@ class Fit(NamedTuple):
 
 
 def check_steps(recipe: Any, optional: Collection[str] = ()) -> None:
-    """Refuse, as a step, an object that lacks the methods of the default one."""
+    """Refuse a step that is not of the class of the default one."""
     for step in fields(recipe):
         given, default = (
             getattr(recipe, step.name),
@@ -181,7 +147,7 @@ def check_steps(recipe: Any, optional: Collection[str] = ()) -> None:
             and not (given is None and step.name in optional)
         ):
             raise InputError(
-                f"`{step.name}` must be a `{type(default).__name__}`, or an object of a subclass of it, not {given!r}."
+                f"`{step.name}` must be a `steps.{type(default).__name__}` or of a subclass of it, not {given!r}."
             )
 
 

@@ -1,5 +1,6 @@
 """What a recipe is given: the data, and what the call asks for."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,8 +82,8 @@ class Request:
         return is_allowed and self.classes is None and (self.links is None or not len(self.links.cannot))
 
     def rng(self, step: str) -> np.random.Generator:
-        """Return the generator of one step."""
-        return self.__dict__.setdefault("_shared", np.random.default_rng(self.seed))
+        """Return a step's own generator, so that a change to another step leaves its draws alone."""
+        return np.random.default_rng([self.seed, zlib.crc32(step.encode())])
 
 
 def sample_of(n_rows: int, size: int | None) -> Array | None:

@@ -35,12 +35,7 @@ class Model:
     def place(self, components: Components, labels: Array, recipe: "Recipe", workers: Workers) -> ConsensusResult:
         """Let new items follow their nearest landmarks, whose clusters are ``labels``."""
         n = len(labels)
-        joined = Components(
-            *(
-                None if old is None else np.concatenate([old, new])
-                for old, new in zip(self.landmarks, components, strict=True)
-            )
-        )  # type: ignore[arg-type]
+        joined = self.landmarks.joined(components)
         coordinates = self.whitening.coordinates(joined)
         neighbors = replace(recipe.neighbors, n_probes=n_probes(len(coordinates), n)).search(
             coordinates, np.arange(n), workers

@@ -17,7 +17,6 @@ from ._normalize import Normalization, Normalize, Scaling
 from ._result import ConsensusResult
 from ._run_weights import Weights
 from ._select_k import SelectK
-from ._unimodal_null import is_far_from_unimodal
 from ._value_kinds import MAX_LOG, TransformName, choose_transform, looks_logged
 
 __all__ = [
@@ -55,7 +54,6 @@ __all__ = [
     "Whitening",
     "choose_transform",
     "fill",
-    "is_far_from_unimodal",
     "looks_logged",
     "missing_in",
     "observed_means",

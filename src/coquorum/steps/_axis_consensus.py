@@ -13,13 +13,14 @@ from coquorum.core import UNSEEN, Array, Ensemble, Items, Links, by_size, row_bl
 from coquorum.plugin import ConsensusFunction, Result, checked_result
 
 from ._confidence import Confidence, ItemConsensus
-from ._result import ConsensusResult
+from ._result import ConsensusResult, Cut
 from ._select_k import SelectK
 
 #: Gives the data behind an ensemble, or ``None``. Few steps need it, so it is read only when asked for.
 Data: TypeAlias = Callable[[], Items | None]
 
 GIVEN_REASON = "The number of clusters was given."
+MEDIAN_REASON = "The number of clusters is the median of the runs."
 FEASIBLE_REASON = "It takes {} clusters to meet the cannot-links."
 # A spread of this many items is enough to find an outlier's nearest cluster, and bounds the work.
 _MAX_CANDIDATES = 5_000
@@ -53,6 +54,10 @@ class AxisConsensus:
             self.ensemble = Ensemble(labels, runs.weights, runs.n_clusters)
 
     @property
+    def _k_is_given(self) -> bool:
+        return self.ks is not None and len(self.ks) == 1
+
+    @property
     def first_k(self) -> int | None:
         """The k to try first: the user's, else none or, if one is needed, the nearest to the runs' median."""
         if self.ks is not None and len(self.ks) == 1:
@@ -69,8 +74,8 @@ class AxisConsensus:
         k = self.first_k
         return k if k is None or self.ks is not None or self.links is None else self.links.room(k)
 
-    def call(self, n_clusters: Any) -> Result:
-        """Call the function once."""
+    def call(self, n_clusters: Any, select: SelectK | None = None) -> Cut:
+        """Call the function once, and let ``select`` score its cuts."""
         function, runs = self.function, self.ensemble
         returned = function.call(
             runs,
@@ -82,64 +87,63 @@ class AxisConsensus:
             min_cluster_size=self.min_cluster_size or 2,
         )
         n_columns = len(runs.T) if runs.T and function.both_axes else None
-        return checked_result(function, returned, len(runs), n_columns, runs.n_runs)
+        result = checked_result(function, returned, len(runs), n_columns, runs.n_runs)
+        return Cut(
+            **vars(result if select is None else select.scored(result, runs, self.links)),
+            made_by={"method": function.name},
+        )
 
-    def by(self, function: ConsensusFunction) -> "AxisConsensus":
-        """Return the same problem for another function, with its default parameters."""
-        return self if function == self.function else replace(self, function=function, params={})
-
-    def cut(self, select: SelectK | None = None) -> Result:
+    def cut(self, select: SelectK | None = None) -> Cut:
         """Return the function's labels at a number of clusters that is allowed, and feasible under the constraints.
 
         That number is the user's, else the choice of ``select``, else the function's own.
         """
-        result = self.call(self.first_k)
-        result = result if select is None else select.scored(result, self.ensemble, self.links)
-        if self.ks is not None and len(self.ks) == 1:
-            return replace(result, reason=result.reason or GIVEN_REASON)
-        ranked = [k for k in result.ranking if self.ks is None or k in self.ks]
-        if select is not None and ranked:
-            reason = select.explained(result, ranked[0], self.ensemble.n_runs, self.ks is not None)
-            return replace(result, labels=result.cuts[ranked[0]], reason=reason)
-        if self.function.needs_k:
-            result = replace(result, reason=result.reason or "The number of clusters is the median of the runs.")
+        if select is not None and not self._k_is_given and select.function != self.function:
+            # The cuts that are kept, and the answer within a range, are those that asking for their number gives.
+            chosen = replace(self, function=select.function, params={}).cut(select)
+            asked = self.call(max(int(chosen.labels.max()) + 1, 1)) if chosen.cuts else chosen
+            chosen = replace(chosen, cuts={k: asked.cuts.get(k, labels) for k, labels in chosen.cuts.items()})
+            return chosen if self.ks is None else replace(chosen, labels=asked.labels, made_by=asked.made_by)
+        cut = self.call(self.first_k, select)
+        if self._k_is_given:
+            return cut
+        ranked = [k for k in cut.ranking if self.ks is None or k in self.ks]
+        if select is not None and ranked and cut.cuts:
+            reason = select.explained(cut, ranked[0], self.ensemble.n_runs, self.ks is not None)
+            return replace(cut, labels=cut.cuts[ranked[0]], reason=reason)
         if self.ks is None:
-            return result if self.links is None else self._feasible(result, self.links)
-        if (found := self._count(result)) in self.ks:
-            return result
+            return cut if self.links is None else self._feasible(cut, self.links)
+        if (found := self._count(cut)) in self.ks:
+            return cut
         k = ranked[0] if ranked else _closest(self.ks, found)
-        result = self.call(k) if select is None else select.scored(self.call(k), self.ensemble, self.links)
-        return replace(
-            result, reason=f"Left free, the consensus has {found} clusters; of the numbers allowed, {k} fits best."
-        )
+        reason = f"Left free, the consensus has {found} clusters; of the numbers allowed, {k} fits best."
+        return replace(self.call(k, select), reason=reason)
 
-    def finish(self, cut: Result) -> ConsensusResult:
+    def finish(self, cut: Cut) -> ConsensusResult:
         """Give every item a label, at the chosen number of clusters and at the others."""
         labels, outlier = self._placed(cut.labels, self._runs_behind(cut), self._min_size)
         weights = np.zeros(self.n_runs)
         weights[self.order] = self.ensemble.weights if cut.weights is None else cut.weights / cut.weights.sum()
         cuts = {k: self._placed(raw, self.ensemble, 1)[0] for k, raw in cut.cuts.items()}
-        reason = cut.reason or (GIVEN_REASON if self.ks and len(self.ks) == 1 else "")
-        return ConsensusResult(
-            labels, outlier, weights, reason, {"method": self.function.name}, cuts, cut.scores, cut.arrays, cut.details
-        )
+        reason = cut.reason or (GIVEN_REASON if self._k_is_given else MEDIAN_REASON if self.function.needs_k else "")
+        return ConsensusResult(labels, outlier, weights, reason, cut.made_by, cuts, cut.scores, cut.arrays, cut.details)
 
-    def scored(self, result: ConsensusResult, cut: Result, coordinates: Array | None) -> ConsensusResult:
+    def scored(self, result: ConsensusResult, cut: Cut, coordinates: Array | None) -> ConsensusResult:
         """Add the confidence, by the runs that ``cut`` rests on."""
         result = Confidence().score(result, ItemConsensus.of(self._runs_behind(cut), result.labels), coordinates)
         result.confidence[self._never_seen] = 0
         return result
 
-    def _runs_behind(self, cut: Result) -> Ensemble:
+    def _runs_behind(self, cut: Cut) -> Ensemble:
         if cut.weights is None:
             return self.ensemble
         return Ensemble(self.ensemble.labels, cut.weights).select(np.flatnonzero(cut.weights))
 
-    def _feasible(self, free: Result, links: Links) -> Result:
+    def _feasible(self, free: Cut, links: Links) -> Cut:
         found = self._count(free)
 
         @lru_cache(maxsize=1)
-        def result_at(k: int) -> Result:
+        def result_at(k: int) -> Cut:
             return free if k == found else replace(self.call(k), reason=FEASIBLE_REASON.format(k))
 
         return result_at(

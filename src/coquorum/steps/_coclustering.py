@@ -19,7 +19,7 @@ class EmbedAxes:
     max_rows: int = 20_000
 
     def fit(self, items: Items, counts: bool, rng: np.random.Generator) -> tuple[Array | None, Array, Array]:
-        """Return the positions of the rows that were used (``None`` for all), their points, and those of the columns."""
+        """Return the positions of the rows used (``None`` for all), their points, and those of the columns."""
         used = None if len(items) <= self.max_rows else np.sort(rng.choice(len(items), self.max_rows, replace=False))
         x = items.subset(used).values
         (n, m), (mean, variance) = x.shape, column_moments(x)

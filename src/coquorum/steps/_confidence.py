@@ -47,7 +47,7 @@ class ItemConsensus(NamedTuple):
 class Confidence:
     """The product of an item's margin, its support by the runs, and the share of them in which it was no noise."""
 
-    #: The powers of the core share and of the item consensus. Both fall in large, clean clusters too, so they are small.
+    #: The powers of the core share and of the item consensus. They are small, as both fall in large clusters too.
     core_power: float = 1 / 4
     consensus_power: float = 1 / 8
     #: Whether a small cluster midway between two large ones, as doublets make, counts as lying on a border.
@@ -66,6 +66,8 @@ class Confidence:
         clusters' means come from the coordinates and labels of ``landmarks``.
         """
         labels, membership = result.labels, consensus.membership(result.labels)
+        if membership.shape[1] == 1:  # there is no other cluster to belong to
+            return replace(result, membership=membership, confidence=consensus.not_noise.astype(np.float32))
         own = np.arange(len(labels)), labels
         margin = membership[own]
         if coordinates is not None:
@@ -79,10 +81,8 @@ class Confidence:
         )
 
     def _margins(self, coordinates: Array, labels: Array, known: Array, classes: Array) -> Array:
-        """Score each item's distance from the nearest border between cluster means: 0.2 on it, and near 1 far from it."""
+        """Score each item's distance from the nearest border between means: 0.2 on it, and near 1 far from it."""
         sizes = np.bincount(classes)
-        if len(sizes) < 2:
-            return np.ones(len(labels), np.float32)
         centers = (one_hot(classes).T.astype(np.float32) @ known / sizes.clip(1)[:, None]).astype(np.float32)
         sample = slice(None, None, -(-len(classes) // 20_000))
         deviation = np.sqrt(np.mean(np.square(known[sample] - centers[classes[sample]]))) + 1e-12

@@ -9,10 +9,10 @@ import numpy as np
 
 from coquorum._execution import Runs, axes_of, candidates, check_parameters, paired, per_axis
 from coquorum.core import NOISE, Ensemble, InputError, Items, Links, positive
-from coquorum.plugin import ConsensusFunction, Result, find
+from coquorum.plugin import ConsensusFunction, find
 
 from ._axis_consensus import FEASIBLE_REASON, AxisConsensus, Data
-from ._result import ConsensusResult
+from ._result import ConsensusResult, Cut
 from ._run_weights import Weights, canonical, run_weights
 
 
@@ -90,10 +90,12 @@ class Consensus:
             raise InputError(f"{name!r} needs an ensemble of co-clusterings, with labels for obs and var.")
 
 
-def _cut_together(rows: AxisConsensus, columns: AxisConsensus) -> list[Result]:
+def _cut_together(rows: AxisConsensus, columns: AxisConsensus) -> list[Cut]:
     """Call a function that labels both axes at once, and part its result by axis."""
     result = rows.call((rows.feasible_k, columns.feasible_k))
-    of_columns = Result(np.asarray(result.column_labels), arrays=result.column_arrays, weights=result.weights)
+    of_columns = Cut(
+        np.asarray(result.column_labels), arrays=result.column_arrays, weights=result.weights, made_by=result.made_by
+    )
     return [
         replace(
             own, reason=result.reason if axis.feasible_k == axis.first_k else FEASIBLE_REASON.format(axis.feasible_k)

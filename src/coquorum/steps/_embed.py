@@ -29,6 +29,11 @@ class Components(NamedTuple):
         """Return some of the items."""
         return Components(*(part if part is None else part[rows] for part in self))  # type: ignore[arg-type]
 
+    def joined(self, other: "Components") -> "Components":
+        """Return these items, and then the ``other`` ones."""
+        parts: list[Any] = [a if a is None else np.concatenate([a, b]) for a, b in zip(self, other, strict=True)]  # type: ignore[arg-type]
+        return Components(*parts)
+
     @property
     def points(self) -> Array:
         """The scores after norm shrinkage, which are what is clustered."""
@@ -37,7 +42,7 @@ class Components(NamedTuple):
 
 @dataclass(frozen=True)
 class Embed:
-    """Weighted PCA by randomised SVD (Halko et al. 2011) or, under other metrics, classical scaling (Torgerson 1952)."""
+    """Weighted PCA by randomised SVD (Halko et al. 2011); under other metrics, classical scaling (Torgerson 1952)."""
 
     #: The number of components, or 0 to take the features as they are. By default it follows their number.
     n_components: int | None = None

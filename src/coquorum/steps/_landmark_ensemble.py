@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from coquorum._execution import Runs, label_dtype
-from coquorum.core import NOISE, SOFT_PENALTY, Array, Ensemble, Links, by_size, kernel, one_hot
+from coquorum.core import NOISE, SOFT_PENALTY, Array, Ensemble, Items, Links, by_size, kernel, one_hot
 
 from ._confidence import ItemConsensus
 from ._neighbors import LandmarkNeighbors
@@ -15,6 +15,8 @@ from ._result import ConsensusResult
 _MAX_NOISE_SHARE = 0.85
 # The score of a cluster that an item enters only to meet a hard pair.
 _LAST_RESORT = -1e6
+# All items get the cuts into up to this many more and fewer clusters.
+_CUTS_AROUND = 10
 
 
 class LandmarkEnsemble:
@@ -35,6 +37,10 @@ class LandmarkEnsemble:
         #: The runs on the landmarks.
         self.ensemble = self._with_noise(runs.ensemble.labels.copy(), self._noise[self.landmarks])
 
+    def landmark_items(self) -> Items | None:
+        """Return the landmarks' coordinates, if there are any."""
+        return None if self.coordinates is None else Items(self.coordinates[self.landmarks])
+
     def all_runs(self) -> Runs:
         """Return the runs with a row for every item, which follows another of its nearest landmarks in each."""
         if self._neighbors is None:
@@ -49,28 +55,28 @@ class LandmarkEnsemble:
         """Carry the landmarks' clusters and cuts to all items, under the ``links`` among all."""
         followed, outlier = self.landmarks, result.outlier
         if self._neighbors is not None:
-            support = self._runs.ensemble.association(result.labels).astype(np.float32)
+            support = self.ensemble.association(result.labels).astype(np.float32)
             followed = _followed(result.labels, support, self._neighbors.nearest, self._neighbors.weights)
             outlier = self.outlier_scores > 0.5
-        labels, cuts = (
-            result.labels[followed],
-            {k: cut.astype(label_dtype(k))[followed] for k, cut in result.cuts.items()},
-        )
+        near = [k for k in result.cuts if abs(k - result.n_clusters) <= _CUTS_AROUND]
+        labels, cuts = result.labels[followed], {k: result.cuts[k].astype(label_dtype(k))[followed] for k in near}
         if links is not None:
-            labels = _constrained(
-                labels, self.item_consensus(labels).membership(labels), links, SOFT_PENALTY, k_is_free
-            )
+            labels = _constrained(labels, self.item_consensus(labels).membership(labels), links, k_is_free)
             cuts = {k: _meeting(links, cut) for k, cut in cuts.items()}
         labels = by_size(labels)
         own = {int(labels.max()) + 1: labels} if labels.any() else {}
         return replace(result, labels=labels, outlier=outlier, cuts=cuts | own)
+
+    def given(self, labels: Array) -> ConsensusResult:
+        """Return clusters of the user's as a result."""
+        return ConsensusResult(labels, self.outlier_scores > 0.5, self.ensemble.weights, "The clusters were given.")
 
     def item_consensus(self, labels: Array) -> ItemConsensus:
         """Hold ``labels``, one for every item, against the runs."""
         if self._neighbors is None:
             return ItemConsensus.of(self.ensemble, labels)
         marked, (_, nearest, weights), not_noise = labels[self.landmarks], self._neighbors, 1 - self._noise
-        of_landmarks = ItemConsensus.of(self._runs.ensemble, marked)
+        of_landmarks = ItemConsensus.of(self.ensemble, marked)
         by_cluster = self._neighbors.average(
             np.pad(of_landmarks.by_cluster, [(0, 0), (0, labels.max() - marked.max())])
         )
@@ -86,12 +92,12 @@ class LandmarkEnsemble:
         return Ensemble(labels, n_clusters=self._runs.ensemble.n_clusters)
 
 
-def _constrained(labels: Array, scores: Array, links: Links, penalty: float, k_is_free: bool) -> Array:
+def _constrained(labels: Array, scores: Array, links: Links, k_is_free: bool) -> Array:
     """Let the constraints move the items that they name, to new clusters if they must and k is free."""
     k = scores.shape[1]
 
     def moved(n_clusters: int) -> Array:
-        return links.assign(np.pad(scores, [(0, 0), (0, n_clusters - k)], constant_values=_LAST_RESORT), penalty)
+        return links.assign(np.pad(scores, [(0, 0), (0, n_clusters - k)], constant_values=_LAST_RESORT), SOFT_PENALTY)
 
     return np.where(links.linked, moved(links.room(k, moved) if k_is_free else k), labels)
 

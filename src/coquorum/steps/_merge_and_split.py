@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from coquorum._execution import Workers
 from coquorum.core import Array, Items, Links, by_size, nearest, one_hot
-from coquorum.plugin import Result
+
+from ._result import Cut
+from ._unimodal_null import is_far_from_unimodal
 
 _CLOSEST_PAIRS_PER_CLUSTER = 3
 #: Means and covariances are taken from up to this many items.
@@ -17,7 +20,7 @@ _PRIOR_ITEMS = 5
 
 @dataclass(frozen=True)
 class MergeAndSplit:
-    """Compare neighbouring clusters along Fisher's discriminant: any ensemble splits one population too, and stably."""
+    """Compare neighbouring clusters along Fisher's discriminant, since runs also split one population stably."""
 
     #: Clusters merge under this many standard deviations. The halves of a Gaussian are 2.7 apart, and of a uniform 3.5.
     merge_below: float = 3.3
@@ -28,10 +31,16 @@ class MergeAndSplit:
     #: and has this many items.
     min_part: int = 5
 
-    def revise(self, cut: Result, points: Array, links: Links | None, is_unimodal: Callable[[Array], bool]) -> Result:
-        """Return ``cut`` with other labels where the ``points`` call for them. ``is_unimodal`` judges a mask of them."""
+    def revise(
+        self, cut: Cut, points: Array, scores: Array, links: Links | None, rng: np.random.Generator, workers: Workers
+    ) -> Cut:
+        """Relabel ``cut`` where its items' whitened ``points`` and component ``scores`` call for it."""
         if not cut.cuts:
             return cut
+
+        def is_unimodal(rows: Array) -> bool:
+            return not is_far_from_unimodal(Items(scores[rows]), rng, workers)
+
         labels = self._merged(points, cut.labels, links, is_unimodal)
         parts = self._split(points, labels, cut.cuts[max(cut.cuts)], links)
         if parts.max() > labels.max():  # a part that was split off may belong with another cluster
@@ -39,7 +48,8 @@ class MergeAndSplit:
         if np.array_equal(labels, by_size(cut.labels)):
             return cut
         change = f"Merging those that overlap, and splitting off distinct parts, leaves {labels.max() + 1}."
-        return replace(cut, labels=labels, reason=f"{cut.reason} {change}")
+        made_by = {**cut.made_by, "revised_by": "merge_and_split"}
+        return replace(cut, labels=labels, reason=f"{cut.reason} {change}", made_by=made_by)
 
     def _merged(self, points: Array, labels: Array, links: Links | None, is_unimodal: Callable[[Array], bool]) -> Array:
         """Merge overlapping clusters. The pieces of a trajectory overlap too, and stay unless they are unimodal."""
@@ -51,7 +61,7 @@ class MergeAndSplit:
         return by_size(merged)
 
     def _split(self, points: Array, labels: Array, finer: Array, links: Links | None) -> Array:
-        """Split off the parts of a ``finer`` cut that stand apart: runs that are too coarse join small clusters at random."""
+        """Split off distinct parts of a ``finer`` cut: runs that are too coarse join small clusters at random."""
         nearest = np.full(labels.max() + 1, np.inf)
         for pair in close_pairs(points, labels):
             np.minimum.at(nearest, list(pair), _separation(points, labels, *pair))
@@ -149,7 +159,7 @@ def _separation(points: Array, labels: Array, first: int, second: int) -> float:
     n = len(a) + len(b)
     pooled = (len(a) * a.var() + len(b) * b.var()) / n
     variances = [(len(side) * side.var() + _PRIOR_ITEMS * pooled) / (len(side) + _PRIOR_ITEMS) for side in (a, b)]
-    # The clusters were chosen to be apart. That inflates the distance more with few items per dimension, and for the thin
-    # tail of a population than for its half.
+    # The clusters were chosen to be apart. That inflates the distance more with few items per dimension, and for the
+    # thin tail of a population than for its half.
     inflation = (1 + max(points.shape[1], 12) / n) * (1 + 0.1 * np.log(n / (2 * min(len(a), len(b)))))
     return float((a.mean() - b.mean()) / np.sqrt(np.mean(variances) + 1e-300) / inflation)

@@ -11,7 +11,7 @@ from coquorum.core import Array, NeighborIndex, kernel, nearest, row_blocks
 
 from ._embed import Components
 
-# Duplicates have no distance and a lattice no spread, so both have a floor. That of a distance is a share of the median.
+# Duplicates have no distance and a lattice no spread, so both have a floor, the first relative to the median.
 _MIN_DISTANCE, _MIN_SPREAD = 0.05, 0.03
 _MAD_TO_SD = 1.4826
 
@@ -63,7 +63,7 @@ class NearestLandmarks:
 
 @dataclass(frozen=True)
 class Outliers:
-    """Compare an item's neighbour distance with those of its neighbours, like the local outlier factor (Breunig et al. 2000)."""
+    """Compare an item's neighbour distance with its neighbours', as the local outlier factor does (Breunig 2000)."""
 
     #: The outlier score rises from 0 to 1 between these robust z-scores of the log ratio. Above 0.5 it flags an item.
     z_range: tuple[float, float] = (3.0, 9.0)

@@ -7,6 +7,14 @@ from typing import Any
 import numpy as np
 
 from coquorum.core import Array, spread
+from coquorum.plugin import Result
+
+
+@dataclass(frozen=True)
+class Cut(Result):
+    """What a consensus function returned, with outliers still unlabelled."""
+
+    made_by: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True)

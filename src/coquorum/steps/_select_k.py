@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from coquorum.core import Array, Ensemble, Links
-from coquorum.plugin import ConsensusFunction, Result
+from coquorum.plugin import ConsensusFunction, Result, find
 
 
 @dataclass(frozen=True)
@@ -15,8 +15,13 @@ class SelectK:
 
     #: The consensus function among whose cuts to choose. By default, ``agglomerative``.
     method: str | ConsensusFunction | None = None
-    #: Constraints are a sample of the truth. With this many pairs, agreeing with them counts half as much as with the runs.
+    #: Constraints are a sample of the truth. With this many pairs, they count half as much as the runs.
     n_pairs_for_half: float = 100
+
+    @property
+    def function(self) -> ConsensusFunction:
+        """The record that ``method`` names."""
+        return find(ConsensusFunction, self.method or "")
 
     def scored(self, result: Result, ensemble: Ensemble, links: Links | None) -> Result:
         """Add each cut's ``agreement`` to the scores, and rank the cuts by it."""
@@ -27,8 +32,8 @@ class SelectK:
     def explained(self, result: Result, k: int, n_runs: int, in_range: bool) -> str:
         """Say why ``k`` was chosen."""
         return (
-            f"Of all numbers{' in the range given' if in_range else ''}, {k} clusters agrees best with the {n_runs} "
-            f"runs (mean adjusted Rand index {result.scores[k]['agreement']:.2f})."
+            f"Of the numbers {'given' if in_range else 'tried'}, a division into {k} clusters agrees best with the "
+            f"{n_runs} runs (mean adjusted Rand index {result.scores[k]['agreement']:.2f})."
         )
 
     def _agreement(self, ensemble: Ensemble, raw: Array, links: Links | None) -> float:

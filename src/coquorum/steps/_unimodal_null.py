@@ -1,4 +1,4 @@
-"""Compare the k-means cost of the data with that of null replicates of its shape, as SigClust does (Liu et al. 2008)."""
+"""Compare the k-means cost of the data with that of null replicates of its shape, as in SigClust (Liu 2008)."""
 
 import numpy as np
 from scipy.special import chdtri
@@ -20,7 +20,7 @@ _DEGREE_IN_DEPTH, _DEGREE_IN_ABUNDANCE = 3, 5
 
 
 def unimodal_p_value(items: Items, alpha: float, rng: np.random.Generator, workers: Workers) -> float:
-    """Return the Monte Carlo p-value against one elliptical distribution, with enough replicates to get below ``alpha``."""
+    """Return the Monte Carlo p-value against one elliptical distribution, from replicates enough for ``alpha``."""
     costs = _compare(items, _MAX_ITEMS, int(np.clip(2 / alpha, _MIN_REPLICATES, _MAX_REPLICATES)), rng, workers)
     statistic = ((costs - costs.mean(axis=0)) / (costs.std(axis=0) + 1e-12)).min(axis=1)
     return float(np.mean(statistic <= statistic[0]))

@@ -8,7 +8,7 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _slots
-from coquorum._execution import Seed, Workers, candidates, serial_blas
+from coquorum._execution import Seed, Workers, candidates, draw_seed, generator, serial_blas
 from coquorum._tool import tool
 from coquorum.core import InputError, MetricLike, log
 from coquorum.recipes import CoclusterRecipe, Recipe, Request, resolved
@@ -92,7 +92,7 @@ def consensus_cluster(
         recipe = replace(recipe, test=None if alpha is None else replace(recipe.test or ClusterTest(), alpha=alpha))
     source = _slots.one_call_source(adata, axis, use, metric, mask, restrict_to, recipe.normalize.transform)
     key = _slots.Key.of(key_added, "consensus", axis)
-    request = Request(rng, Workers(n_jobs, executor), candidates(n_clusters))
+    request = Request(draw_seed(generator(rng)), Workers(n_jobs, executor), candidates(n_clusters))
     arguments = {"n_clusters": n_clusters, "alpha": recipe.test and recipe.test.alpha, "rng": rng}
     fit_and_store(adata, key, source, recipe, request, arguments, constraints)
 
