@@ -24,7 +24,7 @@ CDT = (
 GEO = (
     '!Series_title\t"Two, mice"\n\n!Sample_characteristics_ch1\t"age: 3"\t"tissue: lung"\n'
     '!Sample_characteristics_ch1\t"tissue: liver"\t""\n!series_matrix_table_begin\n'
-    '"ID_REF"\t"a"\t"b"\n"1007_s_at"\t1\tnull\n!series_matrix_table_end\n'
+    '"ID_REF"\t"a"\t"b"\n"1007_s_at"\t1\tnull\n"117_at"\t2\t3\n!series_matrix_table_end\n'
 )
 
 
@@ -78,7 +78,7 @@ def test_geo_characteristics_are_gathered_by_tag(file):
         (GCT[:9], "cut short"),
         (GCT3.replace("X\t1", "X\tlow"), "'low' is not a number"),
         (GEO.partition("!series_matrix_table_end")[0], "cut short"),
-        (GEO.replace('"1007_s_at"\t1\tnull\n', ""), "supplementary files"),
+        (GEO.replace('"1007_s_at"\t1\tnull\n"117_at"\t2\t3\n', ""), "supplementary files"),
     ],
 )
 def test_damaged_formats(file, text, message):
@@ -140,10 +140,10 @@ def test_annotation(file, name, text, expected):
     assert cq.io.read(file("t.gct", GCT), annotation=file(name, text)).obs.to_dict("list") == expected
 
 
-def test_partial_annotation_is_reported_and_replaces_nothing(file, caplog):
-    obs = cq.io.read(file("t.cdt", CDT), annotation=file("a.csv", "id,sex\nb,male\n")).obs
+def test_partial_annotation_is_reported_and_replaces_nothing(file):
+    with pytest.warns(cq.CoquorumWarning, match="lacks 1 of 2 samples: 'a'"):
+        obs = cq.io.read(file("t.cdt", CDT), annotation=file("a.csv", "id,sex\nb,male\n")).obs
     assert (list(obs["sex"]), list(obs["sex_2"].isna())) == (["f", "m"], [True, False])
-    assert "lacks 1 of 2 samples: 'a'" in caplog.text
 
 
 @pytest.mark.parametrize(

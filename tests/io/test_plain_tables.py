@@ -102,7 +102,7 @@ REFUSED = {
     "names or counts": ("a,b\n0,1\n0,2\n", "names or values"),
     "open quote": (CLEAN.replace("g1", '"g1').replace("g3", '"g3'), "line 2 opens a quote"),
     "no numbers": ("gene,a\ng1,x\n", "no column of numbers"),
-    "not UTF-8": (CLEAN.replace("g1", "é").encode("latin-1"), "not UTF-8"),
+    "another encoding": (CLEAN.encode("utf-32"), "not UTF-8, UTF-16 or Windows-1252"),
     "binary": (CLEAN + "\0\0", "binary data"),
 }
 
@@ -119,9 +119,9 @@ def test_missing_values(read):
     np.testing.assert_array_equal(adata.X, [[np.nan] * 6 + [2], [1] * 7])
 
 
-def test_an_empty_sample_is_kept_and_reported(read, caplog):
-    assert list(read("gene,a,b\ng1,,1\ng2,,2\n").obs_names) == ["a", "b"]
-    assert "missing values: 'a'" in caplog.text
+def test_an_empty_sample_is_kept_and_reported(read):
+    with pytest.warns(cq.CoquorumWarning, match="missing values: 'a'"):
+        assert list(read("gene,a,b\ng1,,1\ng2,,2\n").obs_names) == ["a", "b"]
 
 
 @pytest.mark.parametrize("names", [["NA", "001", "1e5", "SEPT2"], ["001", "002"], ["A", "A", "", "", "=B"]])
@@ -178,7 +178,7 @@ def test_gzip(read):
         read(packed[:-12], "t.csv.gz")
 
 
-def test_workbook(read, caplog):
+def test_workbook(read):
     table = [
         ["Title"],
         [],
@@ -187,10 +187,10 @@ def test_workbook(read, caplog):
         [None, datetime(2019, 9, 2), 3],
     ]
     content = workbook(notes=[["Read me"]], data=table, more=[["gene", "z"], ["g", 9]])
-    adata = read(content, "t.xlsx")
+    with pytest.warns(cq.CoquorumWarning, match="into dates: '2019-09-02'"):
+        adata = read(content, "t.xlsx")
     np.testing.assert_array_equal(adata.X, [[1.234, 3], [2, np.nan]])
     assert list(adata.var_names) == ["001", "2019-09-02"]
-    assert "into dates: '2019-09-02'" in caplog.text
     assert read(gzip.compress(content), "t.xlsx.gz", sheet="more").X.tolist() == [[9]]
     with pytest.raises(cq.InputError, match="Did you mean 'more'"):
         read(content, "t.xlsx", sheet="mor")
@@ -228,6 +228,7 @@ PROPERTY = settings(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+EMPTY_COLUMNS = pytest.mark.filterwarnings("ignore:These columns hold nothing but missing values")
 NAMES = st.text("ab1 ,;.\t\n\"'#é-", min_size=1, max_size=5).map(str.strip)
 NUMBERS = st.integers(-2000, 2000) | st.floats(-1e6, 1e6).map(lambda x: round(x, 3)) | st.just(np.nan)
 
@@ -253,6 +254,7 @@ def written_tables(draw):
     return text.getvalue(), genes, samples, np.array(values, dtype=float)
 
 
+@EMPTY_COLUMNS
 @PROPERTY
 @given(written_tables())
 @example(('gene\t1\r\n"""\n1"\t0\r\n', ['"\n1'], ["1"], np.array([[0.0]])))
@@ -266,6 +268,7 @@ def test_readers_give_what_was_written_or_refuse(read, table):
     assert (list(adata.var_names), list(adata.obs_names)) == (genes, samples)
 
 
+@EMPTY_COLUMNS
 @PROPERTY
 @given(written_tables(), st.integers(0, 80), st.integers(0, 9), st.text('\t\n ,;"#1.a', max_size=3))
 def test_damage_raises_no_other_error(read, table, at, lost, added):

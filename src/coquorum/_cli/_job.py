@@ -16,7 +16,10 @@ class Job:
     #: ``None`` for the demo's cells.
     file: Path | None = None
     samples: Literal["columns", "rows"] = "columns"
-    annotation: Path | None = None
+    columns: tuple[str, ...] = ()
+    metadata: tuple[str, ...] = ()
+    annotation: tuple[Path, ...] = ()
+    join_on: str | None = None
     compare: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
@@ -53,6 +56,11 @@ class Job:
     key: str | None = None
     seed: int = 0
     threads: int | None = None
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """The annotation that options name, which is therefore no gene and no sample."""
+        return (*self.compare, *self.known)
 
     @property
     def both_axes(self) -> bool:

@@ -14,7 +14,9 @@ _OPTIONS = {
     "key_added": "--key",
     "mask": "--top-genes",
     "feature_fraction": "--feature-fraction",
-    **{name: f"--{name}" for name in ("use", "metric", "transform", "samples", "decimal", "sheet", "soft", "force")},
+    "join_on": "--join-on",
+    **{name: f"--{name}" for name in ("use", "metric", "transform", "soft", "force")},
+    **{name: f"--{name}" for name in ("samples", "columns", "metadata", "decimal", "sheet")},
 }
 
 

@@ -16,6 +16,7 @@ _STATISTIC = click.Choice(["mean", "median"])
 # Options that have an effect only beside one of some others.
 _NEEDS = {
     "spread": ("top_genes",),
+    "join_on": ("annotation",),
     "unlabeled": ("known",),
     "soft": ("constraints", "known"),
     **dict.fromkeys(["params", "linkages", "runs", "item_fraction", "feature_fraction"], ("methods",)),
@@ -63,7 +64,17 @@ reading = _together(
         show_default=True,
         help="Where a table has its samples.",
     ),
-    click.option("--annotation", type=_FILE, help="A CLS file or a table that describes the samples."),
+    click.option(
+        "--columns",
+        multiple=True,
+        metavar="PATTERN",
+        help="A column of values, or a pattern such as 'LFQ intensity *'. The others are annotation.",
+    ),
+    click.option("--metadata", multiple=True, metavar="NAME", help="A column or row of numbers that is annotation."),
+    click.option(
+        "--annotation", multiple=True, type=_FILE, help="A CLS file or a table that describes the samples or patients."
+    ),
+    click.option("--join-on", metavar="COLUMN", help="The column of --annotation that names the samples."),
     click.option(
         "--compare",
         multiple=True,

@@ -8,6 +8,7 @@ from anndata import AnnData
 import coquorum as cq
 from coquorum import _slots
 from coquorum._report import ensure_markers, sides
+from coquorum.io._savable import remove_slashes
 from coquorum.pl._groups import Groups, symbols
 
 from . import _demo
@@ -31,8 +32,7 @@ def write(adata: AnnData, job: Job, prepared: Prepared, folder: Path) -> None:
         title=job.file.name if job.file else f"Peripheral blood cells ({_demo.ORIGIN})",
         preparation=" ".join(prepared.sentences),
     )
-    for frame in (adata.obs, adata.var):  # HDF5 takes a slash for a path
-        frame.columns = [str(name).replace("/", "_") for name in frame]
+    remove_slashes(adata)
     adata.write_h5ad(folder / "result.h5ad")
 
 

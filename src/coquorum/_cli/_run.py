@@ -5,6 +5,7 @@ from anndata import AnnData
 
 import coquorum as cq
 from coquorum._report import check_annotations
+from coquorum.io._annotation import annotation_headings
 
 from . import _demo
 from ._analysis import analyse
@@ -35,4 +36,15 @@ def run(job: Job) -> None:
 def _read(job: Job) -> AnnData:
     if job.file is None:
         return _demo.cells()
-    return cq.io.read(job.file, samples=job.samples, annotation=job.annotation, decimal=job.decimal, sheet=job.sheet)
+    # A name that an annotation file has means that file's column: TP53 may be a mutation there, and a gene here.
+    annotated = annotation_headings(job.annotation) if job.named_columns else set()
+    return cq.io.read(
+        job.file,
+        samples=job.samples,
+        columns=job.columns,
+        metadata=[*job.metadata, *(name for name in job.named_columns if name not in annotated)],
+        annotation=job.annotation,
+        join_on=job.join_on,
+        decimal=job.decimal,
+        sheet=job.sheet,
+    )

@@ -1,39 +1,77 @@
 """Sample annotation from a second file: GenePattern's CLS, or a table."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from coquorum.core import InputError, log, some, warn
 
-from ._columns import Column
+from ._cells import guess_decimal, with_decimal_points
+from ._columns import Column, is_blank
 from ._files import read_lines, reading, suffix
+from ._matching import match_samples
+from ._names import counts_rows
 from ._tables import read_table
 
 
-def read_annotation(path: Path, samples: list[str]) -> list[Column]:
-    """Return the file's columns, in the order of ``samples``."""
+def read_annotation(path: Path, obs: pd.DataFrame, join_on: str | None, decimal: str | None) -> list[Column]:
+    """Return the file's columns, in the order of the samples."""
     if suffix(path) == ".cls":
         with reading(path):
-            return _read_cls([line.strip() for line in read_lines(path) if line.strip()], len(samples))
+            return _read_cls([line.strip() for line in read_lines(path) if line.strip()], len(obs))
     table = read_table(path)
     with reading(path):
-        return _align(table, samples)
+        return _with_plain_numbers(_align(table, obs, join_on), decimal)
 
 
-def _align(table: pd.DataFrame, samples: list[str]) -> list[Column]:
-    wanted = set(samples)
-    key = max(table.columns, key=lambda heading: len(wanted.intersection(table[heading])))
-    table = table[table[key].isin(wanted)].drop_duplicates().set_index(key)
-    if len(table) == 0:
-        raise InputError(f"none of its columns holds the names of the samples, such as {some(samples, 3)}.")
-    if key and key in wanted - set(table.index):
+def annotation_headings(paths: Iterable[Path]) -> set[str]:
+    """Return the headings of the files that are tables."""
+    return {heading for path in paths if suffix(path) != ".cls" for heading in read_table(path)}
+
+
+def _align(table: pd.DataFrame, obs: pd.DataFrame, join_on: str | None) -> list[Column]:
+    key, match = match_samples(table, obs, join_on)
+    samples = list(obs.index)
+    if key and key in set(samples) - set(match):
         raise InputError(f"its first row is about the sample {key!r}. Add a header.")
+    row_numbers = [heading for heading in table if not heading and key and counts_rows(list(table[heading]))]
+    table = table[table[key].isin(set(match.values()))].drop(columns=row_numbers).drop_duplicates().set_index(key)
     if table.index.has_duplicates:
-        raise InputError(f"it has conflicting rows for {some(table.index[table.index.duplicated()].unique())}.")
-    if absent := [sample for sample in samples if sample not in table.index]:
+        table = _one_row_each(table)
+    if absent := [sample for sample in samples if sample not in match]:
         warn(f"The annotation lacks {len(absent):,} of {len(samples):,} samples: {some(absent)}.")
-    return [(heading, list(cells)) for heading, cells in table.reindex(samples, fill_value="").items()]
+    names = [match.get(sample, "") for sample in samples]
+    rows = table.reindex([match.get(sample) for sample in samples], fill_value="")
+    # An ID that several samples share says something new: whose they are.
+    shared = key not in obs and len(set(match.values())) < len(match)
+    return [*([(key, names)] if shared else []), *((heading, list(cells)) for heading, cells in rows.items())]
+
+
+def _one_row_each(table: pd.DataFrame) -> pd.DataFrame:
+    """Merge the rows of one name, as the GDC has one for each treatment. Cells on which they differ are missing."""
+    groups = table.mask(table.map(is_blank)).groupby(level=0, sort=False)
+    differs = groups.nunique() > 1
+    merged = groups.first().mask(differs)
+    merged = merged.loc[:, merged.notna().any() | ~differs.any()]
+    names = some(differs.index[differs.any(axis=1)])
+    if names and merged.columns.empty:
+        raise InputError(f"it has conflicting rows for {names}.")
+    if names:
+        warn(f"The annotation's rows for {names} differ in {some(differs.columns[differs.any()])}; that is left out.")
+    return merged.astype(object).where(merged.notna(), "")
+
+
+def _with_plain_numbers(columns: list[Column], decimal: str | None) -> list[Column]:
+    """Rewrite decimal commas and thousands marks. This file's own numbers count before the data's ``decimal``."""
+    numeric = [cells for _, cells in columns if any(with_decimal_points(cells, mark) is not cells for mark in ".,")]
+    try:
+        mark = guess_decimal([cell for cells in numeric for cell in cells], "\t", typed=False)
+    except InputError:
+        if decimal is None:
+            raise
+        mark = decimal
+    return [(heading, with_decimal_points(cells, mark)) for heading, cells in columns]
 
 
 def _read_cls(lines: list[str], n_samples: int) -> list[Column]:

@@ -1,16 +1,24 @@
-"""What a cell's text means: a number, a missing value, a heading or a word."""
+"""What a cell's text means: a number, a missing value or a word."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from coquorum.core import InputError, argument
 
-MISSING = ("", "NA", "NaN", "nan", "null", "NULL", "N/A", "n/a", "#N/A", "<NA>", "None", "na")
+MISSING = (
+    *("", "NA", "NaN", "nan", "null", "NULL", "N/A", "n/a", "#N/A", "<NA>", "None", "na"),
+    *("-nan", "-NaN", "-nan(ind)", "-1.#IND", "1.#QNAN"),  # as C's printf writes it
+)
 _MISSING_ANY_CASE = frozenset(word.lower() for word in MISSING)
+_PLACEHOLDER = re.compile(
+    r"[-?.']+|\[\D*\]|n\.?[ad]\.?|unk(nown)?|missing|not[ _](available|applicable|reported|known|done|determined)",
+    re.IGNORECASE,
+)
 
+_MINUS = "\N{MINUS SIGN}"
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
 # Also numbers in dress that is not accepted, as in "12%", "(3.5)", "<0.01" or "2 mg".
 _NUMBER_LIKE = re.compile(r"\W*\d[\d.,'\s]*+(?:[eE][+-]?\d+)?(?:\W*|(?<=\s)\w{1,4})")
@@ -23,11 +31,6 @@ _GROUPED = {
     decimal: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{groups}\s']\d{{3}})+(?:[{decimal}]\d+)?")
     for decimal, groups in [(".", ","), (",", ".")]
 }
-_NAME_HEADING = re.compile(
-    r"(?:\W|_|(?:gene|probe|set|feature|protein|transcript|sample|cell|patient|row|index|entrez|y?orf|uniq"
-    r"|id|identifier|ref|name|symbol|time|m/?z)s?)*|.*[\W_](?:id|name|symbol)",
-    re.IGNORECASE,
-)
 
 
 def reach(cells: list[str]) -> int:
@@ -43,9 +46,19 @@ def looks_numeric(cell: str) -> bool:
     return bool(_NUMBER_LIKE.fullmatch(cell) or _NUMBER.fullmatch(cell))
 
 
-def heads_names(heading: str) -> bool:
-    """Tell whether a heading announces identifiers, as ``gene``, ``ID_REF`` and an empty corner do."""
-    return bool(_NAME_HEADING.fullmatch(heading))
+def is_placeholder(cell: str) -> bool:
+    """Tell whether a cell says in words or signs that there is no number."""
+    return bool(_PLACEHOLDER.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    """Tell whether a cell holds text, other than a spreadsheet's error such as ``#REF!``."""
+    return not (is_missing(cell) or cell.startswith("#") or looks_numeric(cell))
+
+
+def is_text(cells: Collection[str]) -> bool:
+    """Tell annotation from a sample with stray words, even one where "n.d." fills most of the cells."""
+    return len(set(filter(is_word, cells))) > sum(map(looks_numeric, cells))
 
 
 def to_number(cell: str, decimal: str, *, certain: bool = False) -> float | None:
@@ -55,22 +68,34 @@ def to_number(cell: str, decimal: str, *, certain: bool = False) -> float | None
     """
     if is_missing(cell):
         return np.nan
-    cell = cell.replace("\N{MINUS SIGN}", "-")
-    other = "," if decimal == "." else "."
+    cell = cell.replace(_MINUS, "-")
     if _GROUPED[decimal].fullmatch(cell) and (certain or not _ONE_GROUP.fullmatch(cell)):
-        cell = re.sub(rf"[{other}\s']", "", cell)
-    plain = cell.replace(decimal, ".")
+        return float(_with_point(cell, decimal))
+    other, plain = "," if decimal == "." else ".", cell.replace(decimal, ".")
     return float(plain) if other not in cell and _NUMBER.fullmatch(plain) else None
 
 
-def guess_decimal(cells: Iterable[str], separator: str) -> str:
+def with_decimal_points(cells: Sequence[str], decimal: str) -> Sequence[str]:
+    """Rewrite a column of annotation with points and no thousands marks, if it holds nothing but numbers."""
+    if any(to_number(cell, decimal, certain=True) is None and not is_placeholder(cell) for cell in cells):
+        return cells
+    return [_with_point(cell, decimal) if looks_numeric(cell) else cell for cell in cells]
+
+
+def _with_point(number: str, decimal: str) -> str:
+    return re.sub(r"[\s']|" + ("," if decimal == "." else r"\."), "", number).replace(",", ".").replace(_MINUS, "-")
+
+
+def guess_decimal(cells: Collection[str], separator: str, *, typed: bool = True) -> str:
     """Choose the decimal mark by the cells that can be read only one way."""
     marked = [match for cell in cells if (match := _MARKED.fullmatch(cell))]
     votes = Counter(m[1] for m in marked if m[0].count(m[1]) == 1 and not _ONE_GROUP.fullmatch(m[0]))
     if votes:
         return votes.most_common(1)[0][0]
-    # A point is in doubt only beside semicolons, which spreadsheets write where the comma is decimal.
-    if doubtful := [m[0] for m in marked if m[1] == "," or separator == ";"]:
+    # A point is in doubt beside semicolons, which spreadsheets write where the comma is decimal,
+    # and beside whole numbers that all have two or three digits at most, as 1.940 beside 422.
+    points_in_doubt = separator == ";" or (typed and max(map(len, filter(str.isdecimal, cells)), default=0) in (2, 3))
+    if doubtful := [m[0] for m in marked if m[1] == "," or points_in_doubt]:
         raise InputError(
             f"{doubtful[0]!r} may hold a decimal or a thousands mark. Set {argument('decimal')} to '.' or ','."
         )

@@ -4,10 +4,15 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader, TextIOWrapper
+from io import BufferedReader, BytesIO, TextIOWrapper
 from pathlib import Path
 
+import chardet
+
 from coquorum.core import InputError
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_NOT_TEXT = "it is binary data, or text that is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 or xlsx."
 
 
 def suffix(path: Path) -> str:
@@ -24,7 +29,12 @@ def open_bytes(path: Path) -> gzip.GzipFile | BufferedReader:
 
 
 def read_lines(path: Path) -> list[str]:
-    with TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as text:
+    with open_bytes(path) as file:
+        data = file.read()
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    if encoding is None:
+        raise InputError(_NOT_TEXT)
+    with TextIOWrapper(BytesIO(data), encoding=encoding) as text:
         return [line.removesuffix("\n") for line in text]
 
 
@@ -35,7 +45,7 @@ def reading(path: Path) -> Iterator[None]:
         path.stat()  # A file that is absent is called so, before a library can call it damaged.
         yield
     except UnicodeDecodeError as error:
-        raise InputError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8 or xlsx.") from error
+        raise InputError(f"Cannot read {path}: {_NOT_TEXT}") from error
     except (EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: the compressed data is cut short or damaged.") from error
     except OSError as error:

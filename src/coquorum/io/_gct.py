@@ -3,22 +3,27 @@
 import re
 from dataclasses import replace
 
-from coquorum.core import InputError
+import numpy as np
 
+from coquorum.core import InputError, log
+
+from ._cells import reach
 from ._columns import Column
 from ._matrix import Layout, Matrix, read_matrix
+from ._options import Options
 from ._sheet import Sheet
 
 _SIZES = {"#1.2": 2, "#1.3": 4}
-# How the Connectivity Map's tools write missing annotation.
-_MISSING = "-666"
+# What the Connectivity Map's tools take for missing.
+_MISSING = -666
+_MISSING_WORDS = ("#VALUE!", "#NA", "#N/A!")
 
 
 def is_gct(sheet: Sheet) -> bool:
     return bool(re.fullmatch(r"#1\.\d", sheet.cells(0)[0]))
 
 
-def read_gct(sheet: Sheet, decimal: str | None) -> Matrix:
+def read_gct(sheet: Sheet, options: Options) -> Matrix:
     n_rows, n_columns, n_row_notes, n_column_notes = _sizes(sheet)
     header = sheet.cells(2)
     rows = sheet[3:].fit(header)
@@ -26,9 +31,14 @@ def read_gct(sheet: Sheet, decimal: str | None) -> Matrix:
     if len(body) != n_rows:
         hint = " Is the file cut short?" if len(body) < n_rows else ""
         raise InputError(f"it declares {n_rows:,} rows but holds {len(body):,}.{hint}")
-    matrix = read_matrix(body, Layout(header, notes=range(1 + n_row_notes)), decimal)
-    if len(matrix.column_names) != n_columns:
-        raise InputError(f"it declares {n_columns:,} samples but holds {len(matrix.column_names):,}.")
+    matrix = read_matrix(body, Layout(header, notes=range(1 + n_row_notes), missing=_MISSING_WORDS), options)
+    if (n_held := max(reach(header), matrix.positions[-1] + 1) - 1 - n_row_notes) != n_columns:
+        raise InputError(f"it declares {n_columns:,} samples but holds {n_held:,}.")
+    # Among the differences of an Affymetrix array, which has values near it, the number is a measurement.
+    low = matrix.values[matrix.values < _MISSING / 6]
+    if low.size and (low == _MISSING).all():
+        log.info("%s values of %d are read as missing.", f"{low.size:,}", _MISSING)
+        matrix.values[matrix.values == _MISSING] = np.nan
     column_notes: list[Column] = [(row[0], matrix.pick(row)) for row in map(notes.cells, range(len(notes)))]
     return replace(matrix, row_notes=_blanked(matrix.row_notes), column_notes=_blanked(column_notes))
 
@@ -49,4 +59,4 @@ def _sizes(sheet: Sheet) -> list[int]:
 
 
 def _blanked(notes: list[Column]) -> list[Column]:
-    return [(heading, ["" if cell == _MISSING else cell for cell in cells]) for heading, cells in notes]
+    return [(heading, ["" if cell == str(_MISSING) else cell for cell in cells]) for heading, cells in notes]

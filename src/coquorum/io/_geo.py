@@ -7,6 +7,7 @@ from coquorum.core import InputError
 
 from ._columns import Column, free_key
 from ._matrix import Layout, Matrix, read_matrix
+from ._options import Options
 from ._sheet import Sheet
 
 _BEGIN, _END = "!series_matrix_table_begin", "!series_matrix_table_end"
@@ -16,14 +17,14 @@ def is_geo(sheet: Sheet) -> bool:
     return sheet.cells(0)[0].lower().startswith(("!series_", "!sample_"))
 
 
-def read_geo(sheet: Sheet, decimal: str | None) -> Matrix:
+def read_geo(sheet: Sheet, options: Options) -> Matrix:
     begin, end = _find(sheet, _BEGIN), _find(sheet, _END)
     if end <= begin + 2:
         raise InputError("it holds no values. GEO keeps those of sequencing studies in supplementary files.")
     header = sheet.cells(begin + 1)
-    matrix = read_matrix(sheet[begin + 2 : end].fit(header), Layout(header), decimal)
+    matrix = read_matrix(sheet[begin + 2 : end].fit(header), Layout(header), options)
     series, samples = _section(sheet[:begin], "!Series_"), _section(sheet[:begin], "!Sample_").fit(header)
-    return replace(matrix, column_notes=_sample_notes(samples, matrix), metadata={"geo": _series_notes(series)})
+    return replace(matrix, column_notes=_sample_notes(samples, matrix), uns={"geo": _series_notes(series)})
 
 
 def _find(sheet: Sheet, marker: str) -> int:

@@ -1,11 +1,13 @@
 """Find the header of a table among the titles and comments above it."""
 
 from dataclasses import replace
+from itertools import takewhile
 from statistics import median_high
 
 from coquorum.core import InputError
 
-from ._cells import heads_names, looks_numeric, reach
+from ._cells import looks_numeric, reach
+from ._headings import heads_names
 from ._sheet import PREVIEW_ROWS, Sheet
 
 
@@ -13,14 +15,26 @@ def split_header(sheet: Sheet) -> tuple[list[str], Sheet]:
     """Return the headings, and the rows below them at the same width."""
     width = median_high(row.width for row in sheet.rows[:PREVIEW_ROWS])
     sheet = replace(sheet, rows=[r for r in sheet.rows if r.width == width or not r.text.startswith("#")])
-    preview = sheet.preview
     # A title stops short of the table's right edge.
-    edge = median_high(map(reach, preview))
-    at = next(i for i, row in enumerate(preview) if reach(row) >= edge or _is_one_short(sheet[i:], width))
+    edge = median_high(map(reach, sheet.preview))
+    sheet = _below_comments(sheet, edge)
+    preview = sheet.preview
+    at = next((i for i, row in enumerate(preview) if reach(row) >= edge or _is_one_short(sheet[i:], width)), 0)
     header, body = preview[at], sheet[at + 1 :]
     if _is_one_short(sheet[at:], width):
         header = _restore_corner(header, body)
     return header, body.fit(header)
+
+
+def _below_comments(sheet: Sheet, edge: int) -> Sheet:
+    """Skip ``#`` lines as wide as the table, as cBioPortal writes them, unless the header is one of them."""
+    comments = list(takewhile(lambda cells: cells[0].startswith("#"), sheet.preview))
+    n_wide = sum(reach(cells) >= edge for cells in comments)
+    if not n_wide or len(comments) + 1 >= len(sheet.preview):
+        return sheet
+    below = sheet.preview[len(comments)]
+    is_header = not any(map(looks_numeric, below)) and (n_wide > 1 or heads_names(below[0]))
+    return sheet[len(comments) :] if is_header else sheet
 
 
 def _is_one_short(sheet: Sheet, width: int) -> bool:

@@ -15,12 +15,14 @@ from ._workbook import worksheet_cells
 
 def load_sheet(path: Path, worksheet: str | None = None) -> Sheet:
     if suffix(path) in {".xlsx", ".xlsm"}:
-        sheet = Sheet(list(_workbook_rows(path, worksheet)), "\t")
+        sheet = Sheet(list(_workbook_rows(path, worksheet)), "\t", typed=False)
     elif suffix(path) in {".xls", ".ods", ".rds", ".rdata", ".loom", ".gctx", ".parquet", ".zip", ".tar"}:
         raise InputError(f"{suffix(path)} files are not supported. Save the table as CSV, TSV or xlsx.")
     else:
         lines = read_lines(path)
-        separator = _guess_separator(lines)
+        is_geo = bool(lines) and lines[0].startswith(("!Series_", "!Sample_")) and '\t"' in lines[0]
+        separator = "\t" if is_geo else _guess_separator(lines)
+        lines = _escape_geo_quotes(lines) if is_geo else lines
         sheet = Sheet(list(_text_rows(lines, separator)), separator)
     if not sheet:
         raise InputError("it is empty.")
@@ -41,6 +43,21 @@ def _guess_separator(lines: list[str]) -> str:
                 return mark
     is_rare = 2 * counts[best] < len(bare)
     return " " if is_rare and all(" " in line for line in bare[1:]) else best
+
+
+def _escape_geo_quotes(lines: list[str]) -> list[str]:
+    """Double the quotes within the cells of a series matrix's metadata, which GEO leaves as they were typed."""
+    top = next((i for i, line in enumerate(lines) if line.startswith("!series_matrix_table_begin")), 0)
+
+    def escaped(record: str) -> str:
+        match = re.fullmatch(r'(![^\t]*\t)"(.*)"(\s*)', record, re.DOTALL)
+        if not match or re.fullmatch(r'[^\t]*(?:\t(?:"(?:[^"]|"")*"|[^\t"]*))*\s*', record):
+            return record
+        cells = (cell.replace('"', '""') for cell in match[2].split('"\t"'))
+        return match[1] + "\t".join(f'"{cell}"' for cell in cells) + match[3]
+
+    records = re.split(r"\n(?=!(?:Series|Sample|Platform)_)", "\n".join(lines[:top]))
+    return "\n".join(map(escaped, records)).split("\n") + lines[top:] if top else lines
 
 
 def _text_rows(lines: list[str], separator: str) -> Iterator[Row]:

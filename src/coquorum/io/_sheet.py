@@ -39,6 +39,8 @@ class Sheet:
 
     rows: list[Row]
     separator: str
+    # Whether the numbers are as someone typed them. A workbook's have no thousands marks.
+    typed: bool = True
 
     def __len__(self) -> int:
         return len(self.rows)
