@@ -1,5 +1,7 @@
 import gzip
 import io
+import tomllib
+from pathlib import Path
 
 import anndata as ad
 import h5py
@@ -7,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from Bio import Cluster
+from packaging.requirements import Requirement
 from scipy import sparse
 from scipy.io import mmwrite
 
@@ -28,15 +31,6 @@ GEO = (
 )
 
 
-@pytest.fixture
-def file(tmp_path):
-    def file(name, text):
-        (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())
-        return tmp_path / name
-
-    return file
-
-
 def assert_survives_saving(adata, folder):
     for name, write in [("saved.h5ad", adata.write_h5ad), ("saved.zarr", adata.write_zarr)]:
         write(folder / name)
@@ -52,6 +46,28 @@ def test_gct(file):
     adata = cq.io.read(file("t.gct", GCT3))
     np.testing.assert_array_equal(adata.obs["dose (mg_l)"], [0.5, np.nan])
     assert (list(adata.obs["well"]), list(adata.var["chr"])) == (["01", "02"], ["X"])
+
+
+@pytest.mark.parametrize("word", ["-666", "-666.0", "#VALUE!", "-nan"])
+def test_missing_values_in_gct(file, word):
+    adata = cq.io.read(file("t.gct", GCT.replace("\t1\t2", f"\t{word}\t2")))
+    np.testing.assert_array_equal(adata.X, [[np.nan, 3], [2, np.nan]])
+
+
+def test_minus_666_among_similar_values_is_a_measurement(file):
+    assert cq.io.read(file("t.gct", GCT.replace("\t1\t2", "\t-666\t-410"))).X[:, 0].tolist() == [-666, -410]
+
+
+@pytest.mark.parametrize(
+    "text", ['the "wild" type', 'a dish of 6"', '"wild"', 'two\n\nlines, "so"', '6"\nwide', "a\nb"]
+)
+@pytest.mark.parametrize("other", ["", 'also 5"'])
+def test_geo_metadata_stays_as_typed(file, text, other):
+    lines = f'!Series_summary\t"{text}"\n!Sample_title\t"{text}"\t"{other}"\n'
+    adata = cq.io.read(file("t.txt", lines + GEO))
+    assert (adata.uns["geo"]["summary"], adata.obs.loc["a", "title"]) == (text, text)
+    assert list(adata.obs["title"].dropna())[1:] == ([other] if other else [])
+    assert list(adata.obs["tissue"]) == ["liver", "lung"]
 
 
 def test_cdt_with_extra_annotation(file):
@@ -177,6 +193,48 @@ def test_stores(blobs, tmp_path, container, form, backed):
     adata.file.close()
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("form", ["h5ad", "zarr"])
+@pytest.mark.parametrize("subset", [False, True])
+def test_backed_data_is_not_written_over(blobs, tmp_path, monkeypatch, container, form, subset):
+    x, blobs.X = blobs.X, container(blobs.X)
+    blobs.raw = blobs.copy()
+    getattr(blobs, f"write_{form}")(tmp_path / f"t.{form}")
+    adata = cq.io.read(tmp_path / f"t.{form}", backed=True)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(cq.InputError, match="Cannot write over"):
+        getattr(adata[:5] if subset else adata, f"write_{form}")(f"t.{form}")
+    adata.file.close()
+    again = cq.io.read(f"t.{form}")
+    np.testing.assert_array_equal([again.to_df(), again.raw.to_adata().to_df()], [x, x])
+
+
+def test_backed_data_can_be_written_elsewhere(blobs, tmp_path):
+    blobs.write_zarr(tmp_path / "t.zarr")
+    cq.io.read(tmp_path / "t.zarr", backed=True).write_zarr(tmp_path / "t2.zarr")
+    np.testing.assert_array_equal(cq.io.read(tmp_path / "t2.zarr").X, blobs.X)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_a_backed_h5ad_without_raw_is_updated_in_place(blobs, tmp_path, monkeypatch, container):
+    x, blobs.X = blobs.X, container(blobs.X)
+    blobs.write_h5ad(tmp_path / "t.h5ad")
+    adata = cq.io.read(tmp_path / "t.h5ad", backed=True)
+    adata.obs["new"] = 1
+    monkeypatch.chdir(tmp_path)
+    adata.write("t.h5ad")
+    adata.file.close()
+    again = cq.io.read("t.h5ad")
+    np.testing.assert_array_equal(again.to_df(), x)
+    assert set(again.obs["new"]) == {1}
+
+
+def test_anndata_cannot_be_installed_with_a_pandas_whose_strings_it_cannot_write():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    [anndata] = [needed for needed in map(Requirement, project["dependencies"]) if needed.name == "anndata"]
+    assert "0.12.6" not in anndata.specifier  # the last that allows pandas 3
+
+
 def test_gzipped_and_truncated_h5ad(blobs, tmp_path):
     blobs.write_h5ad(path := tmp_path / "t.h5ad")
     (tmp_path / "t.h5ad.gz").write_bytes(gzip.compress(path.read_bytes()))
@@ -212,16 +270,80 @@ def test_10x_folder(file, tmp_path, ending, prefix, genes, kind):
     assert_survives_saving(adata, tmp_path)
 
 
-def test_10x_h5(tmp_path):
+def matrix_market(counts=COUNTS):
+    mmwrite(matrix := io.BytesIO(), sparse.coo_matrix(counts))
+    return matrix.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kept"),
+    [
+        ("features.tsv", "A\nB\nC\n", "ABC"),
+        ("features.tsv.gz", "1\tA\n2\tB\n3\tC\n", "ABC"),
+        ("features.tsv", "".join(f"{name}\t{name}\tAntibody Capture\n" for name in "ABC"), "ABC"),
+        ("genes.tsv", "1\tA\tGene Expression\n2\tB\tGene Expression\n3\tC\tAntibody Capture\n", "AB"),
+    ],
+)
+@pytest.mark.parametrize(("matrix", "prefix"), [("matrix.mtx", ""), ("counts.mtx.gz", ""), ("s_umi.mtx", "s_")])
+def test_10x_as_other_programs_write_it(file, tmp_path, name, text, kept, matrix, prefix):
+    file(prefix + name, text)
+    file(prefix + "barcodes.tsv", "0001\n0002\n")
+    for path in file(matrix, matrix_market()), tmp_path:
+        adata = cq.io.read(path)
+        assert (list(adata.obs_names), list(adata.var_names)) == (["0001", "0002"], list(kept))
+        np.testing.assert_array_equal(adata.X.toarray(), COUNTS[: len(kept)].T)
+
+
+def test_10x_with_cells_in_rows_or_lists_that_do_not_fit(file):
+    file("genes.tsv", "A\nB\nC\n")
+    file("barcodes.tsv", "x\ny\n")
+    np.testing.assert_array_equal(cq.io.read(file("matrix.mtx", matrix_market(COUNTS.T))).X.toarray(), COUNTS.T)
+    with pytest.raises(cq.InputError, match="2 rows and 2 columns, but there are 3 features and 2 barcodes"):
+        cq.io.read(file("matrix.mtx", matrix_market(COUNTS[:2])))
+    with pytest.raises(cq.InputError, match="cut short"):
+        cq.io.read(file("matrix.mtx", matrix_market()[:-6]))
+
+
+def test_10x_folders_of_two_genomes(file, tmp_path):
+    for genome in ("hg19", "mm10"):
+        file(f"{genome}/matrix.mtx", matrix_market())
+    with pytest.raises(cq.InputError, match=r"several matrices: 'hg19.*'mm10"):
+        cq.io.read(tmp_path)
+
+
+def write_10x_h5(path, groups):
     x = sparse.csc_matrix(COUNTS.astype(np.int32))
-    parts = {"data": x.data, "indices": x.indices, "indptr": x.indptr, "shape": x.shape}
-    names = {"barcodes": [b"AA", b"CC"], "genes": [b"E1", b"E2", b"E3"], "gene_names": [b"A", b"A", b"B"]}
-    with h5py.File(tmp_path / "t.h5", "w") as h5:
-        for key, value in (parts | names).items():
-            h5[f"hg19/{key}"] = np.array(value)
-    adata = cq.io.read(tmp_path / "t.h5")
+    parts = {"data": x.data, "indices": x.indices, "indptr": x.indptr, "shape": x.shape, "barcodes": [b"AA", b"CC"]}
+    with h5py.File(path, "w") as h5:
+        for group, lists in groups.items():
+            for key, value in (parts | lists).items():
+                h5[f"{group}/{key}"] = np.array(value)
+    return path
+
+
+HUMAN = {"genes": [b"E1", b"E2", b"E3"], "gene_names": [b"A", b"A", b"B"]}
+
+
+def test_10x_h5(tmp_path):
+    adata = cq.io.read(write_10x_h5(tmp_path / "t.h5", {"hg19": HUMAN}))
     np.testing.assert_array_equal(adata.X.toarray(), COUNTS.T)
     assert list(adata.var_names) == ["A", "A", "B"]
+
+
+def test_10x_h5_of_two_genomes(tmp_path):
+    adata = cq.io.read(write_10x_h5(tmp_path / "t.h5", {"hg19": HUMAN, "mm10": HUMAN}))
+    np.testing.assert_array_equal(adata.X.toarray(), np.tile(COUNTS.T, 2))
+    assert list(adata.var["genome"]) == ["hg19"] * 3 + ["mm10"] * 3
+    with pytest.raises(cq.InputError, match="'hg19', 'mm10' have different cells"):
+        cq.io.read(write_10x_h5(tmp_path / "t.h5", {"hg19": HUMAN, "mm10": HUMAN | {"barcodes": [b"AA", b"GG"]}}))
+
+
+@pytest.mark.parametrize(("first", "kept"), [(b"Antibody Capture", "ABC"), (b"Gene Expression", "A")])
+def test_10x_h5_with_antibodies(tmp_path, first, kept):
+    names = [b"A", b"B", b"C"]
+    features = {"id": names, "name": names, "feature_type": [first, b"Antibody Capture", b"Antibody Capture"]}
+    path = write_10x_h5(tmp_path / "t.h5", {"matrix": {f"features/{key}": value for key, value in features.items()}})
+    assert list(cq.io.read(path).var_names) == list(kept)
 
 
 def test_a_folder_of_something_else(tmp_path):

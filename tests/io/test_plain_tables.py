@@ -114,9 +114,9 @@ def test_a_doubtful_table_is_refused_in_one_line(read, content, message):
 
 
 def test_missing_values(read):
-    words = ["NA", "NaN", "null", "#N/A", "", " Null "]
+    words = ["NA", "NaN", "null", "#N/A", "", " Null ", "-nan"]
     adata = read("gene,a,b\n" + "".join(f"g,{word},1\n" for word in [*words, 2]))
-    np.testing.assert_array_equal(adata.X, [[np.nan] * 6 + [2], [1] * 7])
+    np.testing.assert_array_equal(adata.X, [[np.nan] * 7 + [2], [1] * 8])
 
 
 def test_an_empty_sample_is_kept_and_reported(read):

@@ -2,6 +2,9 @@ import csv
 import errno
 import io
 import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +120,27 @@ def test_staged_restores_the_old_set_if_interrupted_while_moving(tmp_path, monke
     with pytest.raises(KeyboardInterrupt):
         write_two(tmp_path, force=True)
     assert contents(tmp_path) == {"a": "old", "b": "old"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
+@pytest.mark.parametrize(("name", "ignored"), [("SIGTERM", False), ("SIGHUP", False), ("SIGHUP", True)])
+def test_staged_leaves_nothing_when_the_process_is_terminated(tmp_path, name, ignored):
+    code = f"""
+import signal, coquorum as cq
+signal.signal(signal.{name}, signal.SIG_IGN if {ignored} else signal.SIG_DFL)
+with cq.io.staged("deep/out") as scratch:
+    (scratch / "a").write_text("new")
+    signal.raise_signal(signal.{name})
+"""
+    status = subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode
+    left = [path.name for path in tmp_path.rglob("*")]
+    assert (status, left) == ((0, ["deep", "out", "a"]) if ignored else (-getattr(signal, name), []))
+
+
+def test_staged_restores_the_signal_handlers(tmp_path):
+    before = signal.getsignal(signal.SIGTERM)
+    write_two(tmp_path)
+    assert signal.getsignal(signal.SIGTERM) == before
 
 
 def as_record(cdt):

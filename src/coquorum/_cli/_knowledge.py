@@ -95,7 +95,7 @@ def _with_plain_headings(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 def _meaning(row: Mapping[str, str], column: str) -> Any:
     """Return what a cell stands for, or None if it is empty and may be."""
     text = row.get(column, "")
-    word = re.sub(r"[\s_\-']", "", text.lower())
+    word = re.sub(r"[\s_\-'.]", "", normalize("NFKC", text).lower())
     if not word and column != "link":
         return None
     if (word := _SYNONYMS.get(word, word)) not in _WORDS[column]:

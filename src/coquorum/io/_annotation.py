@@ -1,18 +1,23 @@
 """Sample annotation from a second file: GenePattern's CLS, or a table."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from unicodedata import is_normalized, normalize
 
 import pandas as pd
 
 from coquorum.core import InputError, log, some, warn
 
-from ._cells import guess_decimal, with_decimal_points
-from ._columns import Column, is_blank
+from ._cells import counts_rows, guess_decimal, is_placeholder, with_decimal_points
+from ._columns import PLAIN_NUMBER, Column, is_blank
 from ._files import read_lines, reading, suffix
+from ._headings import heads_names
 from ._matching import match_samples
-from ._names import counts_rows
 from ._tables import read_table
+
+# Fewer numbers beside each word make a scale of its own, such as the stages 1, 2, 3a and 3b.
+_MIN_NUMBERS_PER_WORD = 5
 
 
 def read_annotation(path: Path, obs: pd.DataFrame, join_on: str | None, decimal: str | None) -> list[Column]:
@@ -22,7 +27,8 @@ def read_annotation(path: Path, obs: pd.DataFrame, join_on: str | None, decimal:
             return _read_cls([line.strip() for line in read_lines(path) if line.strip()], len(obs))
     table = read_table(path)
     with reading(path):
-        return _with_plain_numbers(_align(table, obs, join_on), decimal)
+        columns = _with_plain_numbers(_align(table, obs, join_on), decimal)
+    return [(heading, cells if heads_names(heading) else _checked(heading, cells)) for heading, cells in columns]
 
 
 def annotation_headings(paths: Iterable[Path]) -> set[str]:
@@ -72,6 +78,23 @@ def _with_plain_numbers(columns: list[Column], decimal: str | None) -> list[Colu
             raise
         mark = decimal
     return [(heading, with_decimal_points(cells, mark)) for heading, cells in columns]
+
+
+def _checked(heading: str, cells: Sequence[str]) -> Sequence[str]:
+    """Merge labels that look the same, as with a no-break space, and warn of what looks like a slip in typing."""
+    spellings = {cell: cell for cell in cells if is_normalized("NFKC", cell)}
+    cells = [spellings.setdefault(normalize("NFKC", cell), cell) for cell in cells]
+    numbers = set(filter(PLAIN_NUMBER.fullmatch, spellings.values()))
+    words = [cell for cell in spellings.values() if not (cell in numbers or is_blank(cell) or is_placeholder(cell))]
+    if words and len(numbers) >= _MIN_NUMBERS_PER_WORD * len(words):
+        warn(f"The annotation {heading!r} is read as text, since it has {some(words)} among its numbers.")
+    similar = defaultdict(list)
+    for word in words:
+        similar[word.casefold().rstrip(".")].append(word)
+    # In short labels, such as the genotypes Aa and AA, the case has a meaning.
+    if alike := next((group for key, group in similar.items() if len(group) > 1 and len(key) > 2), None):
+        warn(f"The annotation {heading!r} has the labels {some(alike)}, which are read as different classes.")
+    return cells
 
 
 def _read_cls(lines: list[str], n_samples: int) -> list[Column]:

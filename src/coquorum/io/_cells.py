@@ -8,13 +8,12 @@ import numpy as np
 
 from coquorum.core import InputError, argument
 
-MISSING = (
-    *("", "NA", "NaN", "nan", "null", "NULL", "N/A", "n/a", "#N/A", "<NA>", "None", "na"),
-    *("-nan", "-NaN", "-nan(ind)", "-1.#IND", "1.#QNAN"),  # as C's printf writes it
-)
-_MISSING_ANY_CASE = frozenset(word.lower() for word in MISSING)
+MISSING = ("", "NA", "NaN", "nan", "null", "NULL", "N/A", "n/a", "#N/A", "<NA>", "None", "na")
+# C's printf writes the others. They begin as numbers do, so pandas would be slower if it had to look for them.
+_MISSING_ANY_CASE = frozenset(word.lower() for word in (*MISSING, "-nan", "-nan(ind)", "-1.#IND", "1.#QNAN"))
 _PLACEHOLDER = re.compile(
-    r"[-?.']+|\[\D*\]|n\.?[ad]\.?|unk(nown)?|missing|not[ _](available|applicable|reported|known|done|determined)",
+    r"[-?.']+|#[A-Z/0]+[!?]|\[\D*\]|n\.?[ad]\.?|unk(nown)?|missing"
+    r"|not[ _](available|applicable|reported|known|done|determined)",
     re.IGNORECASE,
 )
 
@@ -61,6 +60,15 @@ def is_text(cells: Collection[str]) -> bool:
     return len(set(filter(is_word, cells))) > sum(map(looks_numeric, cells))
 
 
+def is_distinct(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)
+
+
+def counts_rows(cells: list[str]) -> bool:
+    """Tell whether a column counts from 0 or from 1."""
+    return any(all(cell == str(i) for i, cell in enumerate(cells, start)) for start in (0, 1))
+
+
 def to_number(cell: str, decimal: str, *, certain: bool = False) -> float | None:
     """Return the cell's value, NaN if it is missing, or None if it is no number.
 
@@ -88,7 +96,7 @@ def _with_point(number: str, decimal: str) -> str:
 
 def guess_decimal(cells: Collection[str], separator: str, *, typed: bool = True) -> str:
     """Choose the decimal mark by the cells that can be read only one way."""
-    marked = [match for cell in cells if (match := _MARKED.fullmatch(cell))]
+    marked = [match for match in map(_MARKED.fullmatch, cells) if match]
     votes = Counter(m[1] for m in marked if m[0].count(m[1]) == 1 and not _ONE_GROUP.fullmatch(m[0]))
     if votes:
         return votes.most_common(1)[0][0]

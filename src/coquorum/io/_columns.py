@@ -14,7 +14,7 @@ from ._headings import heads_names
 Column = tuple[str, Sequence[str]]
 
 # Narrower than what float() takes, so that identifiers such as 001, 1e5 or a long barcode stay text.
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]\d+)?", re.ASCII)
+PLAIN_NUMBER = re.compile(r"-?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]\d+)?|[iI]nf)", re.ASCII)
 _NOT_RECORDED = re.compile(
     r"'?--|not reported|\[(not (available|applicable|evaluated|reported)|unknown|discrepancy|pending)\]", re.IGNORECASE
 )
@@ -64,7 +64,7 @@ def _typed(heading: str, cells: Sequence[str]) -> object:
         present = set(cells) - {""}
     else:
         present = {cell for cell in set(cells) if not is_blank(cell)}
-        numbers = set(filter(_PLAIN_NUMBER.fullmatch, present))
+        numbers = set(filter(PLAIN_NUMBER.fullmatch, present))
         if numbers and all(map(is_placeholder, present - numbers)):
             return pd.to_numeric(np.array([cell if cell in numbers else None for cell in cells], dtype=object))
     if not present:

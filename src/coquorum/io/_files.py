@@ -11,7 +11,7 @@ import chardet
 
 from coquorum.core import InputError
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _NOT_TEXT = "it is binary data, or text that is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 or xlsx."
 
 

@@ -6,7 +6,7 @@ from statistics import median_high
 
 from coquorum.core import InputError
 
-from ._cells import looks_numeric, reach
+from ._cells import counts_rows, is_word, looks_numeric, reach
 from ._headings import heads_names
 from ._sheet import PREVIEW_ROWS, Sheet
 
@@ -47,7 +47,9 @@ def _is_one_short(sheet: Sheet, width: int) -> bool:
 
 def _restore_corner(header: list[str], body: Sheet) -> list[str]:
     if any(reach(cells) > len(header) for cells in body.preview):
-        if header[0] and heads_names(header[0]):
+        first = [cells[0] for cells in body.preview]
+        has_row_numbers = counts_rows(first) or (all(map(str.isdecimal, first)) and is_word(body.preview[0][1]))
+        if header[0] and heads_names(header[0]) and not has_row_numbers:
             raise InputError(f"the header has {len(header)} cells, but line {body.rows[0].line} has more.")
         return ["", *header]
     if heads_names(header[0]):

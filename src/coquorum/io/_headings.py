@@ -12,15 +12,16 @@ def _words(text: str) -> re.Pattern[str]:
 # Annotation that may be numeric or empty, and would then pass for values.
 _IDENTIFIER = _words("entrez.*|(gene )?(id|name|symbol)|description|gweight|gorder")
 _CHROMOSOME = _words("chr|chrom|chromosome( name)?|seqnames?")
-_LOCUS = _words("start|end|stop|strand|length")  # only beside a chromosome
-# The next three apply only where the rows are genes.
+_LOCUS = _words("start|end|stop|strand|length|pos(ition)?")  # only beside a chromosome
+# The rest apply only where the rows are genes.
 _DESCRIPTOR = _words(
-    "(gene |transcript |tx |exon(ic)? |eff |effective |sequence )?(lengths?|width)|(percent(age)? |gene )*gc( content)?"
+    "(gene |transcript |tx |exon(ic)? |eff |effective |sequence )?(lengths?|width)|(percent(age)? |gene )*gc content"
     "|(locus|gene|probe|probe set|protein|transcript|ncbi( gene)?|hgnc|tax) ids?|locus link|cytoband|map info"
-    "|(start |end )?position|pos|genomic coordinate|(tx|gene|chrom) (start|end)( bp)?|mol weight( kda)?"
-    "|(razor |unique )*peptides|sequence coverage|score|reverse|potential contaminant|only identified by site"
-    "|row sums?|(row )?(means?|average|avg|median|sd|stdev|variance)|stat"
+    "|(start|end) position|genomic coordinate|(tx|gene|chrom) (start|end)( bp)?|mol weight( kda)?"
+    "|(razor |unique )*peptides|sequence coverage|potential contaminant|only identified by site"
+    "|row sums?|(row )?(means?|average|avg|median|stdev|variance)"
 )
+_MAYBE_DESCRIPTOR = _words("gc|sd|stat|score|reverse")  # only beside one that is certain, as GC may be a cell type
 _STATISTIC = _words(  # also with the name of a contrast or a sample, as in logFC_AvsB
     "base mean[ab]?|ave expr|log 2? (fc|fold change)|fold change|lfc se|log cpm|(adj )?[pq] (val|value|adj)|fdr"
 )
@@ -69,7 +70,8 @@ def known_notes(header: list[str], *, genes_in_rows: bool) -> set[int]:
     if chromosome := where(_CHROMOSOME):
         notes |= chromosome | where(_LOCUS)
     if genes_in_rows:
-        notes |= where(_DESCRIPTOR, _STATISTIC)
+        if descriptors := where(_DESCRIPTOR, _STATISTIC):
+            notes |= descriptors | where(_MAYBE_DESCRIPTOR)
         notes |= {i for i in range(1, len(plain)) if (plain[i - 1], plain[i]) in _SHORT_STATISTICS}
     return notes
 

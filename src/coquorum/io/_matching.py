@@ -10,8 +10,8 @@ import pandas as pd
 
 from coquorum.core import InputError, argument, log, some
 
+from ._cells import counts_rows, is_distinct
 from ._headings import ROW_NUMBERS, heads_names
-from ._names import counts_rows, is_distinct
 
 # For each sample that a column names, the cell that does so.
 Match = dict[str, str]
@@ -20,7 +20,8 @@ Match = dict[str, str]
 def match_samples(table: pd.DataFrame, obs: pd.DataFrame, join_on: str | None) -> tuple[str, Match]:
     """Try the samples' own names, then an ID that ``obs`` has already, then parts of their names."""
     samples = list(dict.fromkeys(obs.index))
-    columns = {heading: list(table[heading]) for heading in ([join_on] if join_on in table else table)}
+    headings: list[str] = [heading for heading in table if heading == join_on] or list(table)
+    columns = {heading: list(table[heading]) for heading in headings}
     ids = [heading for i, heading in enumerate(columns) if i == 0 or _heads_ids(heading)]
     spelt = _by_spelling(samples)
     # Among the few values of a column such as a grade, a name that is only similar would be chance.

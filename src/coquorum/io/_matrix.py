@@ -135,7 +135,7 @@ def _parse(body: Sheet, candidates: list[int], decimal: str) -> tuple[dict[int, 
 
 def _in_use(numbers: dict[int, Array], header: list[str], notes: list[Column]) -> list[int]:
     """Return the columns that have a heading or a value."""
-    empty = [i for i, column in numbers.items() if column.dtype.kind == "f" and np.isnan(column).all()]
+    empty = [i for i, column in numbers.items() if np.isnan(column[0]) and np.isnan(column).all()]
     if len(empty) == len(numbers):
         if headings := [heading for heading, cells in notes if any(cells) and not is_text(cells)]:
             raise InputError(

@@ -4,7 +4,7 @@ import re
 
 from coquorum.core import InputError, argument
 
-from ._cells import is_missing, is_text, looks_numeric
+from ._cells import counts_rows, is_distinct, is_missing, is_text, looks_numeric
 from ._headings import ROW_NUMBERS, heads_names, known_notes
 from ._matrix import Layout
 from ._options import Options
@@ -16,17 +16,13 @@ def find_layout(header: list[str], preview: list[list[str]], options: Options) -
     notes = {i for i in known if header[i] not in options.columns}
     first = next(i for i, heading in enumerate(header) if heading or any(row[i] for row in preview))
     cells = [row[first] for row in preview if not is_missing(row[first])]
-    if not cells or not all(map(looks_numeric, cells)) or first == len(header) - 1:
+    if not cells or not all(map(looks_numeric, cells)):
         return Layout(header, first, notes, open_ended=True)
     columns = [[cell for cell in column if not is_missing(cell)] for column in zip(*preview, strict=True)]
     if (names := _after_row_numbers(header, columns, first, known, options)) is not None:
         counting = {i for i in range(names) if counts_rows(columns[i])}
         return Layout(header, names, notes | {first}, open_ended=True, skipped=counting)
     return Layout(header, _among_numbers(header, columns, first, known, options), notes, open_ended=True)
-
-
-def counts_rows(cells: list[str]) -> bool:
-    return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
 
 
 def _after_row_numbers(
@@ -54,19 +50,23 @@ def _among_numbers(
     are_whole = not any(re.search(r"^-|[.,]", cell) for cell in columns[first])
     if heads_names(heading) or (are_whole and first in known):
         return first
-    headed = [i for i in others if header[i] and heads_names(header[i])]
     words = [i for i in others if is_text(columns[i][:5])]
+    headed = [i for i in others if header[i] and heads_names(header[i]) and (not are_whole or i in {*words, *known})]
     elsewhere = next(iter(headed or [i for i in words if is_distinct(columns[i])]), None)
     if not are_whole or heading in options.columns:
         return elsewhere
-    if options.columns and first in options.left_out(header):
-        return first if elsewhere is None or is_distinct(columns[first]) else elsewhere
-    stems = [re.sub(r"\d", "", header[i]) for i in (first, first + 1)]
-    is_like_next = bool(stems[0]) and stems[0] == stems[1]
-    is_text_last = elsewhere is not None and known.union(words).issuperset(range(elsewhere + 1, len(header)))
-    if is_text_last or (is_like_next and (elsewhere is not None or options.columns)):
-        return elsewhere
-    if is_like_next or not is_distinct(columns[first]):
+    could_be_names = is_distinct(columns[first])
+    if options.columns:
+        return first if first in options.left_out(header) and (could_be_names or elsewhere is None) else elsewhere
+    numeric = [header[i] for i in sorted(set(others) - known - set(words))]
+    is_like_next = bool(numeric) and _stem(heading) == _stem(numeric[0]) != ""
+    if elsewhere is not None:
+        is_last = known.union(words).issuperset(range(elsewhere + 1, len(header)))
+        # A heading without a digit, before samples that all have one, is that of an ID.
+        is_id = counts_rows(columns[first]) or (_stem(heading) == heading and all(_stem(h) != h for h in numeric))
+        if is_like_next or (is_last and not (could_be_names and (is_id or not headed))):
+            return elsewhere
+    if is_like_next or not could_be_names:
         raise InputError(
             f"the first column, {heading!r}, may hold names or values. "
             f"Head it 'id' if it holds names, or else name it in {argument('columns')}."
@@ -74,5 +74,5 @@ def _among_numbers(
     return first
 
 
-def is_distinct(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells)
+def _stem(heading: str) -> str:
+    return re.sub(r"\d", "", heading)

@@ -50,8 +50,8 @@ def _split_note_rows(body: Sheet, options: Options) -> tuple[list[list[str]], Sh
     numeric = [j for j, cells in enumerate(zip(*last_rows, strict=True)) if j and any(map(looks_numeric, cells))]
     for i, row in enumerate(body.preview):
         filled = [row[j] for j in numeric if not is_missing(row[j])]
-        is_words = len(filled) > 1 and all(map(is_word, filled)) and not all(map(is_placeholder, filled))
-        if not (is_words or i in taken):
+        is_unmeasured_gene = row[0] and all(map(is_placeholder, filled))
+        if i not in taken and (len(filled) < 2 or not all(map(is_word, filled)) or is_unmeasured_gene):
             break
         taken.add(i)
     rest = replace(body, rows=[row for i, row in enumerate(body.rows) if i not in taken]) if taken else body
@@ -65,7 +65,7 @@ def _names_the_columns(row: list[str], header: list[str]) -> bool:
 
 def _with_measures(header: list[str], above: list[list[str]], options: Options) -> list[str]:
     """Where each sample heads several columns, add to its name what the second header says of each."""
-    if not above or not heads_names(above[0][0]):
+    if not above:
         return header
     headings = [f"{name} {measure}" for name, measure in zip(header, above[0], strict=True)]
     of_last = [heading for heading, name in zip(headings, header, strict=True) if name == header[-1]]

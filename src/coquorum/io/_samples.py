@@ -23,6 +23,8 @@ _MIN_ROWS, _MIN_ALIKE, _MAX_ALIKE = 20, 0.8, 0.5
 
 def other_measures(headings: dict[int, str]) -> set[int]:
     """Return the columns that hold statistics or a measure that is not to be read; ask if that is in doubt."""
+    if not measured(" ".join(headings.values())).measure:  # One search of all is faster, for thousands of cells.
+        return set()
     statistics = {i for i, heading in headings.items() if is_statistic(heading)}
     if len(headings) - len(statistics) < 2:  # A table of nothing but fold changes is data.
         statistics = set()

@@ -42,7 +42,7 @@ def _rename(frame: pd.DataFrame, names: list[str]) -> None:
     for name in names:
         key = free_key(name, {*frame.columns, frame.index.name})
         log.info("The column %r is renamed to %r, since an h5ad file cannot hold that name.", name, key)
-        frame.rename(columns={name: key}, inplace=True)
+        frame.columns = [key if column == name else column for column in frame]
 
 
 def _plain_strings(frame: pd.DataFrame) -> None:

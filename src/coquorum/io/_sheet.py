@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from io import TextIOBase
+from itertools import islice
 from typing import NamedTuple, Self
 
 import pandas as pd
@@ -27,8 +28,10 @@ class Row(NamedTuple):
     @classmethod
     def of(cls, line: int, cells: list[str], separator: str, width: int) -> Self:
         """Join cells, padded or cut to ``width``, with quotes around those that need them."""
-        special = re.compile(f'["\r\n{separator}]|^$')
         cells = (cells + [""] * width)[:width]
+        special = re.compile(f'["\r\n{separator}]|^$')
+        if all(cells) and not special.search("".join(cells)):
+            return cls(line, separator.join(cells), width)
         quoted = ('"' + cell.replace('"', '""') + '"' if special.search(cell) else cell for cell in cells)
         return cls(line, separator.join(quoted), width)
 
@@ -49,7 +52,8 @@ class Sheet:
         return replace(self, rows=self.rows[part])
 
     def cells(self, position: int) -> list[str]:
-        return [cell.strip() for cell in split([self.rows[position].text], self.separator)]
+        text = self.rows[position].text
+        return list(map(str.strip, split([text], self.separator) if '"' in text else text.split(self.separator)))
 
     @cached_property
     def preview(self) -> list[list[str]]:
@@ -84,13 +88,13 @@ class Sheet:
 
 
 class _Stream(TextIOBase):
-    """Hands pandas one row at a time, which saves two copies of the whole file."""
+    """Hands pandas a few rows at a time, which saves two copies of the whole file."""
 
     def __init__(self, rows: list[Row]) -> None:
-        self._lines = (row.text + "\n" for row in rows)
+        self._lines = (row.text for row in rows)
 
     def read(self, size: int | None = -1) -> str:
-        return next(self._lines, "")
+        return "\n".join([*islice(self._lines, 16), ""])
 
 
 def split(lines: Iterable[str], separator: str, *, strict: bool = False) -> list[str]:

@@ -19,12 +19,10 @@ def worksheet_cells(path: Path, name: str | None) -> list[list[str]]:
             raise unknown("sheet", name, book.sheetnames)
         shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         for sheet in shown if name is None else [book[name]]:
-            rows, formulas = [], set()
-            for row in sheet.rows:
-                rows.append([_as_text(cell.value) for cell in row])
-                formulas |= {(cell.row, cell.column) for cell in row if cell.data_type == "f"}
+            rows = [[_as_text(value) for value in row] for row in sheet.values]
             if sum(reach(row) > 1 for row in rows) > 1:  # Otherwise it is a cover or a page of notes.
                 break
+        formulas = {(i, j) for i, row in enumerate(rows, 1) for j, cell in enumerate(row, 1) if cell[:1] == "="}
         if formulas:
             for cell in _results(_open(raw, data_only=True)[sheet.title], formulas):
                 rows[cell.row - 1][cell.column - 1] = _as_text(cell.value)
@@ -60,6 +58,10 @@ def _results(sheet: Any, formulas: set[tuple[int, int]]) -> list[Any]:
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, float | int | str):
+        return str(value)
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
+    if hasattr(value, "ref"):  # An array formula, or a data table.
+        return "="
     return "" if value is None else str(value)
