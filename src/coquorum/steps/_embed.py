@@ -31,7 +31,7 @@ class Components(NamedTuple):
 
     def joined(self, other: "Components") -> "Components":
         """Return these items, and then the ``other`` ones."""
-        parts: list[Any] = [a if a is None else np.concatenate([a, b]) for a, b in zip(self, other, strict=True)]  # type: ignore[arg-type]
+        parts: list[Any] = [a if a is None else np.concatenate([a, b]) for a, b in zip(self, other, strict=True)]
         return Components(*parts)
 
     @property
