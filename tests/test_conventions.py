@@ -57,6 +57,18 @@ def test_importing_the_tools_loads_nothing_heavy():
     assert not {"scanpy", "sklearn", "matplotlib"} & set(loaded)
 
 
+def test_only_the_slots_touch_uns():
+    """All other code reads typed records, so that the stored layout is known in one place."""
+    package = Path(cq.__file__).parent
+    touching = {
+        path.relative_to(package).parts[0]
+        for path in package.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Attribute) and node.attr == "uns"
+    }
+    assert touching == {"_slots"}
+
+
 def test_only_the_recipes_name_algorithms():
     """The engine reads a record's fields, so that a plugin can do all that a built-in can."""
     names = set(cq.plugin.available()["name"]) - {"nmi"}  # which is also a kind of `weights`

@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 import coquorum as cq
-from coquorum._report import Verdict, sides
+from coquorum._report import Verdict
+from coquorum._results import consensus_per_axis
 
 NAMES = ["<script>alert(1)</script>", "$x^$", "細胞\x01 & {{ 1 + 1 }}"]
 
@@ -134,4 +135,8 @@ def test_a_mistake_writes_nothing(monti, tmp_path):
 @pytest.mark.parametrize(("p_value", "bound"), [(1 / 125 / 0.8, "0.01"), (0.0344, "0.035"), (0.0, "0.001")])
 def test_the_p_value_is_given_as_a_bound(monti, p_value, bound):
     monti.uns["consensus"]["p_value"], monti.uns["consensus"]["params"]["alpha"] = p_value, 0.05
-    assert Verdict.of(monti, *sides(monti, "consensus")).sentences[1].endswith(f"a p-value of at most {bound}.")
+    assert (
+        Verdict.of(monti, *consensus_per_axis(monti, "consensus"))
+        .sentences[1]
+        .endswith(f"a p-value of at most {bound}.")
+    )

@@ -7,9 +7,15 @@ from anndata import AnnData
 
 import coquorum as cq
 from coquorum import _slots
-from coquorum._report import ensure_markers, sides
-from coquorum.get._markers import ranked_markers
-from coquorum.pl._groups import Groups, symbols
+from coquorum._display import (
+    Groups,
+    symbols,
+)
+from coquorum._report import ensure_markers
+from coquorum._results import (
+    consensus_per_axis,
+    ranked_markers,
+)
 
 from . import _demo
 from ._job import Job
@@ -22,7 +28,7 @@ _MARKERS_PER_CLUSTER = 100
 def write(adata: AnnData, job: Job, prepared: Prepared, folder: Path) -> None:
     """Write the tables, the report and the AnnData into ``folder``."""
     _write_tables(adata, job, folder)
-    for labels in sides(adata, job.result_key):
+    for labels in consensus_per_axis(adata, job.result_key):
         Groups.of(adata, labels)  # stores the colours, so that scanpy's plots of the result match the report
     cq.report(
         adata,
@@ -38,7 +44,7 @@ def write(adata: AnnData, job: Job, prepared: Prepared, folder: Path) -> None:
 
 
 def _write_tables(adata: AnnData, job: Job, folder: Path) -> None:
-    labels, *modules = sides(adata, job.result_key)
+    labels, *modules = consensus_per_axis(adata, job.result_key)
     cq.io.write_table(_label_table(adata, labels), folder / "labels.tsv")
     if job.both_axes:
         cq.io.write_table(_label_table(adata, modules[0]), folder / "gene_labels.tsv")

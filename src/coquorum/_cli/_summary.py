@@ -7,8 +7,15 @@ from anndata import AnnData
 
 import coquorum as cq
 from coquorum import _engine, _slots
-from coquorum._report import Verdict, sides
-from coquorum.pl._text import cluster_word, counted, plural
+from coquorum._display import (
+    cluster_word,
+    counted,
+    plural,
+)
+from coquorum._report import Verdict
+from coquorum._results import (
+    consensus_per_axis,
+)
 
 _MOST_ROWS = 30
 
@@ -22,10 +29,10 @@ def describe_data(adata: AnnData, origin: Path | str) -> str:
 
 def describe_result(adata: AnnData, key: str) -> str:
     """Give the answer on each axis in words, and a row for each cluster."""
-    return "\n\n".join(_describe_side(adata, labels) for labels in sides(adata, key))
+    return "\n\n".join(_describe_axis(adata, labels) for labels in consensus_per_axis(adata, key))
 
 
-def _describe_side(adata: AnnData, labels: _slots.Labels) -> str:
+def _describe_axis(adata: AnnData, labels: _slots.Labels) -> str:
     verdict, word = Verdict.of(adata, labels), cluster_word(labels)
     table = cq.get.clusters(adata, labels.key).rename(columns={"n_outliers": "outliers"})
     rows = table.head(_MOST_ROWS).reset_index(names=word).astype({word: str})

@@ -1,9 +1,8 @@
 """The HTML report, and the parts that the command line shares with it."""
 
-from ._annotations import check_annotations
-from ._markers import ensure_markers
+from ._annotations import check_annotations, ensure_markers
 from ._methods import TRANSFORM_WORDS
 from ._page import report
-from ._verdict import Verdict, sides
+from ._verdict import Verdict
 
-__all__ = ["TRANSFORM_WORDS", "Verdict", "check_annotations", "ensure_markers", "report", "sides"]
+__all__ = ["TRANSFORM_WORDS", "Verdict", "check_annotations", "ensure_markers", "report"]

@@ -12,7 +12,11 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots, get
-from coquorum.pl._text import cluster_word, noun, plural
+from coquorum._display import (
+    cluster_word,
+    noun,
+    plural,
+)
 from coquorum.plugin import BaseAlgorithm, installed
 
 from ._verdict import tested
@@ -25,7 +29,7 @@ TRANSFORM_WORDS = {
 _LIBRARIES = ("anndata", "numpy", "scipy", "numba")
 # Columns of the table of runs that are no parameters.
 _BOOKKEEPING = ["method", "error", "weight", "repetition", "seed"]
-_MOST_VALUES = 5
+_MAX_VALUES = 5
 
 
 def methods(adata: AnnData, sides: list[_slots.Labels], preparation: str) -> str:
@@ -98,8 +102,8 @@ def _defaults(name: str) -> dict[str, Any]:
 
 def _span(values: pd.Series) -> str:
     if values.dtype.kind not in "iuf":
-        listed = " or ".join(map(str, values.unique()[:_MOST_VALUES]))
-        return f"{listed} or others" if values.nunique() > _MOST_VALUES else listed
+        listed = " or ".join(map(str, values.unique()[:_MAX_VALUES]))
+        return f"{listed} or others" if values.nunique() > _MAX_VALUES else listed
     low, high = (f"{x:.0f}" if x == round(x) else f"{x:.2g}" for x in (values.min(), values.max()))
     return low if low == high else f"{low} to {high}"
 

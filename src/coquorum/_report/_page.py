@@ -12,17 +12,21 @@ import matplotlib.style
 from anndata import AnnData
 
 from coquorum import _slots, io
+from coquorum._display import (
+    Groups,
+    cluster_word,
+    detached,
+    noun,
+)
+from coquorum._results import (
+    consensus_per_axis,
+)
 from coquorum.core import InputError
-from coquorum.pl._canvas import detached
-from coquorum.pl._groups import Groups
-from coquorum.pl._text import cluster_word, noun
 
-from ._annotations import annotations_on, check_annotations
+from ._annotations import annotations_on, check_annotations, ensure_markers
 from ._figures import Gallery
-from ._markers import ensure_markers
 from ._methods import methods
-from ._tables import cluster_rows, cut_rows, doubtful_rows
-from ._verdict import Verdict, sides
+from ._verdict import Verdict, cluster_rows, cut_rows, doubtful_rows
 
 # The same figures whatever the user's style, the same bytes for the same result, and text that stays editable.
 _STYLE: list[Any] = ["default", {"svg.hashsalt": "coquorum", "svg.fonttype": "none"}]
@@ -75,7 +79,7 @@ def report(
         )
     names = [annotations] if isinstance(annotations, str) else annotations
     if names is not None:
-        check_annotations(adata, [labels.axis for labels in sides(adata, key)], names)
+        check_annotations(adata, [labels.axis for labels in consensus_per_axis(adata, key)], names)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
     with io.staged(path.parent, [path.name], force=True) as scratch, warnings.catch_warnings():
@@ -95,7 +99,7 @@ def _stand_in(adata: AnnData) -> AnnData:
 
 
 def _render(adata: AnnData, key: str, annotations: Sequence[str] | None, title: str, preparation: str) -> str:
-    labelled = sides(adata, key)
+    labelled = consensus_per_axis(adata, key)
     with detached(), matplotlib.style.context(_STYLE):
         parts = [_part(adata, labels, annotations_on(adata, labels.axis, annotations)) for labels in labelled]
     environment = jinja2.Environment(
@@ -127,7 +131,7 @@ def _part(adata: AnnData, labels: _slots.Labels, annotations: list[str]) -> dict
         "chosen": gallery.chosen,
         "overview": list(gallery.overview()),
         "by_k": {k: {"figures": list(gallery.at(k)), "rows": cut_rows(cut, own)} for k, cut in gallery.near.items()},
-        "choice_of_k": list(gallery.choice_of_k()),
+        "selection_of_k": list(gallery.selection_of_k()),
         "certainty": list(gallery.certainty()),
         "content": list(gallery.content(has_markers)),
     }

@@ -1,16 +1,30 @@
-"""The answer in plain words."""
+"""The consensus result in plain words, and in tables as rows for the template."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
-from coquorum import _slots
-from coquorum.pl._groups import read_result
-from coquorum.pl._text import cluster_word, noun, plural
+from coquorum import _slots, get
+from coquorum._display import (
+    Groups,
+    cluster_word,
+    noun,
+    plural,
+    shared_counts,
+    symbols,
+)
+from coquorum._results import (
+    consensus_per_axis,
+    ranked_markers,
+)
 
 #: An item with less confidence is called doubtful. The line is ours, and serves the wording alone.
 DOUBTFUL = 0.5
+_GENES_LISTED, _MAX_DOUBTFUL = 6, 50
+_MIN_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,13 +49,6 @@ class Verdict:
         return cls(f"{plural(n_items, word)} {'falls' if n_items == 1 else 'fall'} into {clusters}", sentences)
 
 
-def sides(adata: AnnData, key: str) -> list[_slots.Labels]:
-    """Return the labels of a consensus on each axis that it has, ``obs`` first."""
-    labels = read_result(adata, key)
-    partner = [read_result(adata, labels.partner)] if labels.partner else []
-    return sorted([labels, *partner], key=lambda side: side.axis)
-
-
 def _why(labels: _slots.Labels) -> list[str]:
     if not labels.is_unchanged:
         return ["The items or the clusters were edited after the analysis; the confidences are still those it gave."]
@@ -53,7 +60,7 @@ def tested(labels: _slots.Labels) -> str:
     p_value = labels.consensus.p_value
     if math.isnan(p_value) or p_value > labels.consensus.params["alpha"]:
         return ""
-    # The value is a bound: a Monte Carlo test cannot go below one over its number of copies.
+    # The value is a bound: a Monte Carlo test cannot go below one over its number of null replicates.
     thousandths = max(math.ceil(round(1000 * p_value, 6)), 1)
     return f"The test for any clusters at all gave a p-value of at most {thousandths / 1000:g}."
 
@@ -76,8 +83,8 @@ def _how_sure(adata: AnnData, labels: _slots.Labels, word: str) -> list[str]:
 
 
 def _is_constrained(adata: AnnData, labels: _slots.Labels) -> bool:
-    """Tell whether this axis had known labels or pairs. The first side of a result lists the pairs of both."""
-    pairs = sides(adata, labels.key)[0].consensus.constraints
+    """Tell whether this axis had known labels or pairs. The first axis of a result lists the pairs of both."""
+    pairs = consensus_per_axis(adata, labels.key)[0].consensus.constraints
     return labels.has_known_labels or (pairs is not None and labels.axis in set(pairs["axis"]))
 
 
@@ -87,3 +94,54 @@ def _constraints_met(labels: _slots.Labels, word: str) -> str:
         return f"Every constraint among the {word}s is met."
     n_soft = int(unmet["soft"].sum())
     return f"Constraints not met: {len(unmet) - n_soft:,} hard and {n_soft:,} soft."
+
+
+def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> list[dict[Any, Any]]:
+    """Return a row per cluster, with its colour, the columns of `get.clusters`, and its best markers or members."""
+    groups = Groups.of(adata, labels)
+    table = get.clusters(adata, labels.key).assign(name=groups.names, color=groups.colors)
+    table["share"] = table["size"] / groups.total
+    if "annotation" in table:
+        table["annotation"] = table["annotation"].astype(object).where(table["annotation"].notna(), "")
+    if has_markers:
+        names = symbols(adata, "var")
+        raised = ranked_markers(adata, labels, _GENES_LISTED).query("weight > 0 and difference > 0")
+        table["genes"] = [", ".join(map(str, names[raised.index[raised["cluster"] == c]])) for c in labels.categories]
+    elif labels.axis == "var":
+        names, members = symbols(adata, "var"), groups.members(by=labels.column(adata, "confidence").to_numpy())
+        table["genes"] = [", ".join(map(str, names[genes[:_GENES_LISTED]])) for genes in members]
+    return list(table.to_dict("records"))
+
+
+def cut_rows(cut: Groups, answer: Groups) -> list[dict[str, Any]]:
+    """Return a row per cluster at some k, with the clusters of the answer that make up most of it."""
+    rows = []
+    for name, color, shared in zip(cut.names, cut.colors, shared_counts(cut, answer), strict=True):
+        if size := int(shared.sum()):
+            main = [i for i in np.argsort(-shared, kind="stable") if shared[i] >= _MIN_SHARE * size]
+            origin = ", ".join(f"{answer.names[i]} ({shared[i] / size:.0%})" for i in main)
+            rows.append({"name": name, "color": color, "size": size, "origin": origin})
+    return rows
+
+
+def doubtful_rows(adata: AnnData, labels: _slots.Labels) -> list[dict[str, Any]]:
+    """Return the doubtful items and the outliers, the least sure first, each with the cluster that came next."""
+    confidence, is_outlier = (labels.column(adata, name).to_numpy() for name in ("confidence", "outlier"))
+    rows = np.flatnonzero(labels.labelled & ((confidence < DOUBTFUL) | is_outlier))
+    rows = rows[np.argsort(confidence[rows], kind="stable")][:_MAX_DOUBTFUL]
+    if not len(rows) or len(labels.categories) < 2 or not (labels.is_unchanged or _slots.has_runs(adata, labels)):
+        return []
+    among_labelled = np.cumsum(labels.labelled)[rows] - 1
+    shares = get.membership(adata, labels.key).to_numpy()[among_labelled]
+    shares[np.arange(len(rows)), labels.codes[rows]] = -1  # leaves the other clusters to choose from
+    names = _slots.frame(adata, labels.axis).index
+    return [
+        {
+            "name": names[row],
+            "cluster": labels.categories[labels.codes[row]],
+            "confidence": confidence[row],
+            "next": labels.categories[others.argmax()] if others.max() > 0 else "",
+            "outlier": is_outlier[row],
+        }
+        for row, others in zip(rows, shares, strict=True)
+    ]

@@ -11,10 +11,11 @@ from ._matching import matched
 from ._origins import check_metric, data_of, expression_for, source_for, source_of, with_values
 from ._reading import read, read_rows, with_graphs
 from ._records import ConsensusRecord, EnsembleRecord, MarkersRecord, Record, digest, find_key, keys, load, records
+from ._scanpy import copy_colors, has_neighbors, read_colors, write_colors
 from ._screening import Screened, screened
 from ._source import Source
 from ._storable import PLACEHOLDER
-from ._store import Entry, copy_colors, write, write_matrix
+from ._store import Entry, write, write_matrix
 from ._stored_constraints import stored_constraints
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "expression_for",
     "find_key",
     "frame",
+    "has_neighbors",
     "has_runs",
     "keys",
     "labels_entries",
@@ -60,6 +62,7 @@ __all__ = [
     "other",
     "prediction_entry",
     "read",
+    "read_colors",
     "read_ensemble",
     "read_labels",
     "read_rows",
@@ -74,5 +77,6 @@ __all__ = [
     "with_graphs",
     "with_values",
     "write",
+    "write_colors",
     "write_matrix",
 ]

@@ -100,14 +100,6 @@ def _replace_slots(adata: AnnData, new: Mapping[str, Any], stale: Collection[str
         raise
 
 
-def copy_colors(origin: AnnData, key: str, target: AnnData, name: str, axis: str) -> None:
-    """Give the clusters of ``name`` the colours that the same clusters have under ``key``, if they have any."""
-    categories = frame(origin, axis)[key].astype("category").cat.categories.astype(str)
-    if len(colors := origin.uns.get(f"{key}_colors", ())) >= len(categories):
-        wanted = categories.get_indexer(frame(target, axis)[name].cat.categories)
-        target.uns[f"{name}_colors"] = [colors[position] for position in wanted]
-
-
 def _detach(adata: AnnData) -> None:
     """Give a view data of its own, as its first assignment does, so that its parent stays as it is."""
     if adata.is_view:

@@ -5,10 +5,11 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots
+from coquorum._results import rows_and_columns
 from coquorum.core import InputError, one_hot
 
 # 2 GB of 64-bit floats.
-_MOST_RECONSTRUCTED = 2**28
+_MAX_RECONSTRUCTED = 2**28
 
 
 def blocks(adata: AnnData, key: str = "cocluster") -> pd.DataFrame:
@@ -33,7 +34,7 @@ def blocks(adata: AnnData, key: str = "cocluster") -> pd.DataFrame:
     >>> cq.get.blocks(adata).shape
     (4, 3)
     """
-    rows, columns = _sides(adata, key)
+    rows, columns = rows_and_columns(adata, _slots.find_key(adata, key, "consensus", "labels"))
     items, source = _slots.read(adata, _slots.source_for(adata, rows).narrowed("var", columns.labelled))
     left = one_hot(rows.codes[rows.labelled]).T
     right = one_hot(source.pick(columns.codes, "var"), len(columns.categories))
@@ -68,24 +69,15 @@ def reconstruction(adata: AnnData, key: str = "cocluster") -> pd.DataFrame:
     >>> cq.get.reconstruction(adata[:5, :2]).shape
     (5, 2)
     """
-    rows, columns = _sides(adata, key)
+    rows, columns = rows_and_columns(adata, _slots.find_key(adata, key, "consensus", "labels"))
     if f"obsm.{rows.key}_factors" not in _slots.load(adata, rows.key).slots:
         raise InputError(f"{key!r} has no factors. They come from `consensus_cocluster`, or 'kpmsce' with the data.")
     u, v = (
-        np.asarray(_slots.slot(adata, f"{side.axis}m", f"{side.key}_factors"))[side.labelled]
-        for side in (rows, columns)
+        np.asarray(_slots.slot(adata, f"{labels.axis}m", f"{labels.key}_factors"))[labels.labelled]
+        for labels in (rows, columns)
     )
-    if len(u) * len(v) > _MOST_RECONSTRUCTED:
+    if len(u) * len(v) > _MAX_RECONSTRUCTED:
         raise InputError(f"A reconstruction of {len(u):,} x {len(v):,} is too large. Pass a subset of the data.")
     values = u @ v.T
     values += columns.column(adata, "mean").to_numpy()[columns.labelled]
     return pd.DataFrame(values, adata.obs_names[rows.labelled], adata.var_names[columns.labelled], copy=False)
-
-
-def _sides(adata: AnnData, key: str) -> tuple[_slots.Labels, _slots.Labels]:
-    key = _slots.find_key(adata, key, "consensus", "labels")
-    record = _slots.load(adata, key)
-    if not record.partner:
-        raise InputError(f"{key!r} clusters {record.axis} alone. This needs a co-clustering: `consensus_cocluster`.")
-    names = (key, record.partner) if record.axis == "obs" else (record.partner, key)
-    return _slots.read_labels(adata, names[0]), _slots.read_labels(adata, names[1])

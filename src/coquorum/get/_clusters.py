@@ -1,10 +1,14 @@
-"""Tables with a row or a column per cluster."""
+"""Tables that describe each cluster: its size and confidence, its members, and its marker genes."""
+
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from coquorum import _engine, _slots
+from coquorum._results import Direction, ranked_markers
+from coquorum.core import one_of, positive
 
 
 def clusters(adata: AnnData, key: str = "consensus") -> pd.DataFrame:
@@ -82,3 +86,38 @@ def _cluster_consensus(adata: AnnData, labels: _slots.Labels) -> list[float]:
         known = np.count_nonzero(~np.isnan(matrix)) - len(matrix)
         means.append((np.nansum(matrix) - len(matrix)) / known if known else np.nan)
     return means
+
+
+def markers(
+    adata: AnnData, key: str = "consensus", *, n_top: int | None = None, direction: Direction = "up"
+) -> pd.DataFrame:
+    """Return the genes that `coquorum.tl.markers` weighed, for each cluster from the most raised to the most lowered.
+
+    They are ranked by their weight, with the sign of their difference. The plot and the report use this ranking too.
+
+    Parameters
+    ----------
+    adata
+        The annotated data.
+    key
+        The clustering.
+    n_top
+        The most genes to list for a cluster. By default, all.
+    direction
+        ``"down"`` reverses the ranking, so that the genes that are lower in the cluster come first.
+
+    Returns
+    -------
+    A row per cluster and gene, with ``cluster``, ``name``, ``weight``, the ``difference`` of the cluster's mean from
+    that of the rest, and whether it is ``significant``: above the threshold from random partitions.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(n_clusters=3)
+    >>> cq.tl.markers(adata, "label")
+    >>> len(cq.get.markers(adata, "label", n_top=2))
+    6
+    """
+    n_top = None if n_top is None else positive("n_top", n_top)
+    one_of("direction", direction, get_args(Direction))
+    return ranked_markers(adata, _slots.read_labels(adata, key), n_top, direction).reset_index(drop=True)

@@ -1,16 +1,11 @@
 """Plots of stored results. Each takes ``ax`` and ``show``, and shares its colours with scanpy through ``uns``."""
 
-from ._agreement import agreement
-from ._certainty import confidence, membership
+from ._certainty import confidence, membership, silhouette
 from ._coclusters import blocks, coclusters
-from ._consensus_matrix import consensus_matrix
-from ._crosstab import crosstab
-from ._k_scores import k_scores
-from ._markers import markers
-from ._profiles import profiles
-from ._silhouette import silhouette
-from ._tracking import tracking
-from ._validation import validation
+from ._comparison import crosstab, validation
+from ._expression import markers, profiles
+from ._runs import agreement, consensus_matrix
+from ._selection_of_k import k_scores, tracking
 
 __all__ = [
     "agreement",

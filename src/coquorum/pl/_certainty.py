@@ -1,4 +1,4 @@
-"""How sure the consensus is of each item."""
+"""How well each item fits its cluster: by the runs, and by its distances."""
 
 import numpy as np
 from anndata import AnnData
@@ -7,16 +7,33 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from coquorum import _slots, get
+from coquorum._display import (
+    INK,
+    SMALL,
+    Canvas,
+    Groups,
+    caption,
+    cluster_word,
+    colored,
+    extent,
+    items_at,
+    name_ticks,
+    noun,
+    sample_size,
+    signed,
+)
+from coquorum._results import (
+    read_result,
+)
 from coquorum._tool import tool
-from coquorum.core import Array
+from coquorum.core import Array, InputError, Items, MetricLike, cluster_distances
 
-from ._canvas import Canvas, extent
-from ._groups import Groups, read_result
-from ._marks import colored, divide, name_rows, named_strip
-from ._text import INK, caption, noun
+from ._marks import divide, name_rows, named_strip
 
-_MOST_POINTS = 3_000
-_MOST_BARS = 600
+_MAX_POINTS = 3_000
+_MAX_BARS = 600
+# Among more, noise drowns the distances that runs on principal components saw.
+_MAX_FEATURES = 100
 
 
 @tool
@@ -49,8 +66,8 @@ def confidence(
     labels = _slots.read_labels(adata, _slots.find_key(adata, key, "consensus", "prediction"))
     groups, word = Groups.of(adata, labels), noun(adata, labels.axis)
     values, is_outlier = (labels.column(adata, name).to_numpy() for name in ("confidence", "outlier"))
-    canvas = Canvas(ax, 4, extent(len(groups), 0.3 if len(groups) < 15 else 0.22, least=1.5))
-    ax, rows = canvas.ax, groups.sample(_MOST_POINTS)
+    canvas = Canvas(ax, 4, extent(len(groups), 0.3 if len(groups) < 15 else 0.22, low=1.5))
+    ax, rows = canvas.ax, groups.sample(_MAX_POINTS)
     _draw_points(ax, values[rows], groups.take(rows), is_outlier[rows].astype(bool))
     _draw_boxes(ax, [values[members] for members in groups.members()])
     ax.set(xlim=(-0.02, 1.02), xlabel="Confidence")
@@ -95,7 +112,7 @@ def membership(
     """
     labels = read_result(adata, key)
     groups, shares = Groups.of(adata, labels).take(labels.labelled), get.membership(adata, key).to_numpy()
-    averager, bins = groups.binned(_MOST_BARS, by=shares[np.arange(len(shares)), groups.codes])
+    averager, bins = groups.binned(_MAX_BARS, by=shares[np.arange(len(shares)), groups.codes])
     canvas = Canvas(ax, 5.5, 2.4)
     ax = canvas.ax
     _draw_stacks(ax, averager @ shares, bins)
@@ -129,3 +146,79 @@ def _draw_stacks(ax: Axes, shares: Array, bars: Groups) -> None:
     edges = np.arange(len(shares) + 1) - 0.5
     for top, share, color in zip(tops.T, shares.T, bars.colors, strict=True):
         ax.fill_between(edges, np.r_[top - share, 0], np.r_[top, 0], step="post", facecolor=color, linewidth=0)
+
+
+@tool
+def silhouette(
+    adata: AnnData,
+    key: str = "consensus",
+    *,
+    use: _slots.Use = None,
+    metric: MetricLike | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes | None:
+    """Draw how much nearer each item lies to its own cluster than to the next, from -1 to 1.
+
+    Past 5,000 items, or as few as 2,000 where they have many features, it is computed on a sample.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A result, or any label column.
+    use, metric
+        By default those of the result, and for a column of your own ``"X"`` and ``"euclidean"``. If the runs of a
+        consensus saw principal components of more than 100 features, the default is as many components.
+    {ax}
+    {show}
+
+    Returns
+    -------
+    The axes, unless the figure is shown.
+
+    Examples
+    --------
+    >>> cq.pl.silhouette(cq.datasets.blobs(60), "label", show=False).get_xlabel()
+    'Silhouette width (euclidean distance)'
+    """
+    labels = _slots.read_labels(adata, key)
+    groups, source = Groups.of(adata, labels), _slots.source_for(adata, labels, use, metric)
+    _slots.check_metric(source)
+    rows = groups.sample(sample_size(adata, source, 2_000, 5_000))
+    items, shown = items_at(adata, source, rows)[0], groups.take(rows)
+    if items.geometry == "graph":
+        raise InputError("Silhouettes need all distances, which a neighbour graph lacks. Pass another `use`.")
+    space = f"{getattr(items.metric, '__name__', items.metric)} distance"
+    if use is None and metric is None and items.shape[1] > _MAX_FEATURES and (n := _n_components(adata, labels)):
+        items = Items(items.components(n))
+        space = f"on {items.shape[1]} principal components"
+    widths = cluster_distances(items, shown.codes).silhouettes()
+    canvas = Canvas(ax, 3.6, extent(len(groups), 0.25, low=3.2))
+    ax, spacing = canvas.ax, len(rows) / max(60, 5 * len(groups))
+    starts, members = np.cumsum(shown.sizes + spacing) - shown.sizes, shown.members(by=widths)
+    for own, start, color in zip(members, starts, groups.colors, strict=True):
+        ax.fill_betweenx(start + np.arange(len(own) + 1), np.r_[widths[own], 0], step="post", facecolor=color, lw=0)
+    ax.set_ylim(starts[-1] + shown.sizes[-1] + spacing, 0)
+    name_ticks(ax.yaxis, groups.names, starts + shown.sizes / 2, shown.sizes)
+    ax.axvline(0, color=INK, linewidth=0.6)
+    _mark_mean(ax, np.average([widths[own].mean() for own in members], weights=groups.sizes))
+    ax.set_xlabel(f"Silhouette width ({space})")
+    ax.set_ylabel(f"{caption(noun(adata, labels.axis), len(rows), groups.total)}, by {cluster_word(labels)}")
+    return canvas.finish(ax, show)
+
+
+def _n_components(adata: AnnData, labels: _slots.Labels) -> int:
+    """Return the most principal components that a base run saw; 0 if none is known to have seen any."""
+    runs = get.runs(adata, labels.key) if _slots.has_runs(adata, labels) else {}
+    return int(runs["n_components"].max()) if "n_components" in runs else 0
+
+
+def _mark_mean(ax: Axes, mean: float) -> None:
+    if np.isnan(mean):
+        ax.set_xlim(-0.1, 1)
+        ax.text(0.5, 0.5, "Undefined for one cluster", transform=ax.transAxes, ha="center", size=SMALL)
+    else:
+        ax.axvline(mean, color=INK, linewidth=0.8, linestyle="--")
+        above = ax.get_xaxis_transform()
+        ax.text(mean, 1.01, f"mean {signed(mean, 2)}", transform=above, ha="center", va="bottom", size=SMALL)

@@ -7,16 +7,25 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from coquorum import _slots, get
+from coquorum._display import (
+    Canvas,
+    Groups,
+    caption,
+    extent,
+    items_at,
+    noun,
+    sample_size,
+    signed,
+)
+from coquorum._results import (
+    rows_and_columns,
+)
 from coquorum._tool import tool
-from coquorum.core import Array, InputError, dense
+from coquorum.core import Array, dense
 
-from ._canvas import Canvas, extent
-from ._groups import Groups
 from ._marks import divide, heatmap, named_strip, scale_for, write_cells
-from ._text import caption, noun, signed
-from ._values import affordable, items_at
 
-_MOST_BINS = 300
+_MAX_BINS = 300
 
 
 @tool
@@ -46,14 +55,14 @@ def coclusters(
     >>> cq.pl.coclusters(adata, show=False).images[0].get_array().shape
     (60, 40)
     """
-    obs, var = _both_sides(adata, key)
+    obs, var = rows_and_columns(adata, key)
     clusters, modules = Groups.of(adata, obs), Groups.of(adata, var)
     source = _slots.expression_for(adata, obs)
-    rows = clusters.sample(affordable(adata, source, 5_000, 20_000))
+    rows = clusters.sample(sample_size(adata, source, 5_000, 20_000))
     items, source = items_at(adata, source, rows)
     columns = np.arange(adata.n_vars) if source.var is None else np.flatnonzero(source.var)
-    down, row_bins = clusters.take(rows).binned(_MOST_BINS, _confidence(adata, obs)[rows])
-    across, column_bins = modules.take(columns).binned(_MOST_BINS, _confidence(adata, var)[columns])
+    down, row_bins = clusters.take(rows).binned(_MAX_BINS, _confidence(adata, obs)[rows])
+    across, column_bins = modules.take(columns).binned(_MAX_BINS, _confidence(adata, var)[columns])
     values, canvas = dense(down @ items.values @ across.T), Canvas(ax, 5.2, 4.2)
     canvas.colorbar(heatmap(canvas.ax, values, **scale_for(values, tail=0.01)), "Expression")
     divide(canvas.ax, row_bins.codes, column_bins.codes, color="white" if values.min() >= 0 else "#444444")
@@ -86,7 +95,7 @@ def blocks(adata: AnnData, key: str = "cocluster", *, ax: Axes | None = None, sh
     >>> cq.pl.blocks(adata, show=False).images[0].get_array().shape
     (3, 2)
     """
-    obs, var = _both_sides(adata, key)
+    obs, var = rows_and_columns(adata, key)
     means = get.blocks(adata, obs.key).to_numpy()
     canvas = Canvas(ax, extent(means.shape[1], 0.55, 1.6, 7), extent(len(means), 0.36, 1.3, 7))
     image = heatmap(canvas.ax, means, **scale_for(means))
@@ -106,11 +115,3 @@ def _confidence(adata: AnnData, labels: _slots.Labels) -> Array:
     """Return each item's confidence. A single run has none, and its items keep their order."""
     is_consensus = labels.key in _slots.keys(adata, "consensus")
     return labels.column(adata, "confidence").to_numpy() if is_consensus else np.zeros(len(labels.codes))
-
-
-def _both_sides(adata: AnnData, key: str) -> tuple[_slots.Labels, _slots.Labels]:
-    labels = _slots.read_labels(adata, key)
-    if not labels.partner:
-        raise InputError(f"{key!r} is no co-clustering. `tl.consensus_cocluster` makes one.")
-    partner = _slots.read_labels(adata, labels.partner)
-    return (labels, partner) if labels.axis == "obs" else (partner, labels)

@@ -8,25 +8,31 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 
 from coquorum import _slots
+from coquorum._display import (
+    LETTER,
+    LINE,
+    MAX_LISTED,
+    NO_LABEL,
+    SMALL,
+    Canvas,
+    Edge,
+    Groups,
+    colored,
+    inches,
+    name_ticks,
+    plain,
+)
 from coquorum.core import Array
 
-from ._canvas import Canvas, Side
-from ._colors import NO_LABEL, PALETTE
-from ._groups import Groups
-from ._text import LETTER, LINE, SMALL, inches, name_ticks, plain
-
-#: A legend lists up to this many groups, which is as many as there are colours.
-MOST_LISTED = len(PALETTE)
 _STRIP = 0.12
 # How bright red, green and blue look.
 _LUMA = (0.3, 0.59, 0.11)
 # A numeric column with more values than this is a measurement.
-_MOST_NUMBERED_GROUPS = 12
+_MAX_NUMBERED_GROUPS = 12
 
 
 def heatmap(ax: Axes, values: Array, cmap: str = "Blues", **scale: Any) -> AxesImage:
@@ -59,24 +65,19 @@ def write_cells(image: AxesImage, numbers: Array, spell: Callable[[Any], str]) -
         ax.text(j, i, texts[i][j], ha="center", va="center", size=SMALL - 1, color="w" if is_dark[i, j] else "k")
 
 
-def colored(groups: Groups) -> Array:
-    """Return each item's colour as RGBA."""
-    return to_rgba_array([*groups.colors, NO_LABEL])[groups.codes]
-
-
-def strip(canvas: Canvas, side: Side, groups: Groups) -> Axes:
+def strip(canvas: Canvas, edge: Edge, groups: Groups) -> Axes:
     """Add a strip with the colour of each row's or column's group."""
-    ax, colors = canvas.beside(side, _STRIP), colored(groups)
-    heatmap(ax, colors[None] if side == "top" else colors[:, None])
+    ax, colors = canvas.beside(edge, _STRIP), colored(groups)
+    heatmap(ax, colors[None] if edge == "top" else colors[:, None])
     return ax
 
 
-def named_strip(canvas: Canvas, side: Side, groups: Groups, label: str | None = None) -> None:
+def named_strip(canvas: Canvas, edge: Edge, groups: Groups, label: str | None = None) -> None:
     """Add a `strip` with each group's name at its longest stretch, and a legend if not all names had room."""
-    ax = strip(canvas, side, groups)
-    axis: Any = ax.xaxis if side == "top" else ax.yaxis
-    axis.set_ticks_position(side)
-    axis.set_label_position(side)
+    ax = strip(canvas, edge, groups)
+    axis: Any = ax.xaxis if edge == "top" else ax.yaxis
+    axis.set_ticks_position(edge)
+    axis.set_label_position(edge)
     axis.set_label_text(label or plain(groups.title))
     codes, centres, lengths = longest_stretches(groups.codes)
     # Beside a sliver, a name would be taken for that of its neighbour.
@@ -107,14 +108,14 @@ def divide(ax: Axes, rows: Array | None = None, columns: Array | None = None, co
         (rows, ax.hlines, ax.get_yaxis_transform()),
         (columns, ax.vlines, ax.get_xaxis_transform()),
     ):
-        if codes is not None and len(at := borders(codes)) <= 2 * MOST_LISTED:
+        if codes is not None and len(at := borders(codes)) <= 2 * MAX_LISTED:
             rule(at, 0, 1, transform=across, color=color, linewidth=0.7)
 
 
 def color_key(canvas: Canvas, groups: Groups, title: str | None = None) -> None:
     """Add a legend of the groups that occur, unless their colours repeat."""
     present = np.flatnonzero(groups.sizes)
-    if 0 < len(present) <= MOST_LISTED:
+    if 0 < len(present) <= MAX_LISTED:
         patches = [Patch(facecolor=groups.colors[i]) for i in present]
         canvas.legend(patches, [groups.names[i] for i in present], title or groups.title)
 
@@ -122,7 +123,7 @@ def color_key(canvas: Canvas, groups: Groups, title: str | None = None) -> None:
 def read_annotation(adata: AnnData, axis: str, name: str) -> Groups | Array:
     """Return a column as its classes or, if it has many different numbers, as measurements."""
     column = _slots.column(adata, axis, name)
-    if pd.api.types.is_numeric_dtype(column) and column.nunique() > _MOST_NUMBERED_GROUPS:
+    if pd.api.types.is_numeric_dtype(column) and column.nunique() > _MAX_NUMBERED_GROUPS:
         return column.to_numpy(float, na_value=np.nan)
     return Groups.of(adata, _slots.read_labels(adata, name, axis))
 

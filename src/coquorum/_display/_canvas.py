@@ -1,30 +1,38 @@
-"""The main axes of a plot, and the strips, keys and panels that are laid out round it in inches."""
+"""The layout of a plot: its main axes, the strips, keys and panels round them, and names that do not overlap."""
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
-from matplotlib.transforms import Bbox, ScaledTranslation
+from matplotlib.transforms import Bbox, BboxBase, ScaledTranslation
+from matplotlib.typing import ColorType
+from numpy.typing import ArrayLike
 
 from coquorum.core import InputError
 
-from ._text import NORMAL, SMALL, inches, plain
-
 _Drawn = TypeVar("_Drawn")
-Side = Literal["top", "left", "right"]
+Edge = Literal["top", "left", "right"]
 
 _DETACHED = ContextVar("detached", default=False)
-_MARGIN, _GAP = 0.08, 0.04
+_MARGIN, _PADDING = 0.08, 0.04
 _BAR_WIDTH, _BAR_HEIGHT, _BAR_LABELS = 0.12, 1.2, 0.65
 _LEGEND_ROW = 0.16
+SMALL, NORMAL = 8, 9
+#: The inches that a line and a letter of `SMALL` text take, with spacing.
+LINE, LETTER = 0.135, 0.072
+#: Up to this many items, a plot widens to name each.
+MAX_NAMED = 45
+INK: ColorType = "#222222"
+_LONGEST = 32
 
 
 @contextmanager
@@ -54,27 +62,27 @@ class Canvas:
         """The inches of the main axes."""
         return inches(self.ax.bbox, self.ax)
 
-    def beside(self, side: Side, thickness: float) -> Axes:
-        """Add bare axes along one side, beyond those that are there."""
-        start = self._taken[side] + _GAP
-        self._taken[side] = start + thickness
+    def beside(self, edge: Edge, thickness: float) -> Axes:
+        """Add bare axes along one edge, beyond those that are there."""
+        start = self._taken[edge] + _PADDING
+        self._taken[edge] = start + thickness
         boxes = {
             "top": lambda w, h: (0, h + start, w, thickness),
             "left": lambda w, h: (-start - thickness, 0, thickness, h),
             "right": lambda w, h: (w + start, 0, thickness, h),
         }
-        child = self._child(boxes[side])
+        child = self._child(boxes[edge])
         child.set(xticks=[], yticks=[], frame_on=False)
         return child
 
-    def panels(self, n: int, n_columns: int, gaps: tuple[float, float]) -> list[Axes]:
-        """Replace the main axes by a grid of ``n``, with these gaps across and down."""
+    def panels(self, n: int, n_columns: int, spacing: tuple[float, float]) -> list[Axes]:
+        """Replace the main axes by a grid of ``n``, with this spacing across and down."""
         self.ax.set_axis_off()
         n_rows = math.ceil(n / n_columns)
 
         def box(row: int, column: int) -> Callable[[float, float], tuple[float, ...]]:
             def bounds(w: float, h: float) -> tuple[float, ...]:
-                across, down = min(gaps[0], w / n_columns / 2), min(gaps[1], h / n_rows / 2)
+                across, down = min(spacing[0], w / n_columns / 2), min(spacing[1], h / n_rows / 2)
                 step_x, step_y = (w + across) / n_columns, (h + down) / n_rows
                 return column * step_x, (n_rows - 1 - row) * step_y, step_x - across, step_y - down
 
@@ -93,14 +101,14 @@ class Canvas:
 
     def legend(self, handles: list[Any], names: list[str], title: str = "") -> None:
         """Add a key to colours or marks."""
-        most_rows = max(int(self.size[1] / _LEGEND_ROW), 10)
+        max_rows = max(int(self.size[1] / _LEGEND_ROW), 10)
         legend = Legend(
             self.ax,
             handles,
             [plain(name) for name in names],
             title=plain(title),
             loc="upper left",
-            ncols=math.ceil(len(names) / most_rows),
+            ncols=math.ceil(len(names) / max_rows),
             alignment="left",
             frameon=False,
             fontsize=SMALL,
@@ -172,9 +180,9 @@ def styled(ax: Axes) -> Axes:
     return ax
 
 
-def extent(n: int, each: float, least: float = 1.0, most: float = 9.0) -> float:
-    """Return the inches for ``n`` rows or columns."""
-    return float(np.clip(n * each, least, most))
+def extent(n: int, each: float, low: float = 1.0, high: float = 9.0) -> float:
+    """Return the inches for ``n`` rows or columns, from ``low`` to ``high``."""
+    return float(np.clip(n * each, low, high))
 
 
 def _new_figure(width: float, height: float) -> Figure:
@@ -183,3 +191,47 @@ def _new_figure(width: float, height: float) -> Figure:
     import matplotlib.pyplot as plt
 
     return plt.figure(figsize=(width, height), layout="none")
+
+
+def plain(name: object) -> str:
+    """Return a name on one short line, safe from being read as a formula."""
+    text = "".join(filter(str.isprintable, " ".join(str(name).split())))
+    if len(text) > _LONGEST:  # both ends stay, since names often differ only in the last letters
+        text = f"{text[: _LONGEST - 11]}…{text[-10:]}"
+    return text.replace("$", r"\$")
+
+
+def signed(number: float, decimals: int) -> str:
+    """Spell a number with a true minus sign, as the ticks have it."""
+    return f"{number:z.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def inches(box: BboxBase, ax: Axes) -> tuple[float, float]:
+    """Return the width and height of a box in the figure of ``ax``."""
+    return box.width / ax.figure.dpi, box.height / ax.figure.dpi
+
+
+def name_ticks(axis: Axis, names: Iterable[object], at: ArrayLike | None = None, rank: ArrayLike | None = None) -> bool:
+    """Write names along an axis, as many as fit and those of highest ``rank`` first. Tell whether all did."""
+    texts = [plain(name) for name in names]
+    places = np.arange(len(texts)) if at is None else np.asarray(at)
+    is_x = axis is axis.axes.xaxis
+    width, height = inches(axis.axes.bbox, axis.axes)
+    centres = places * (width if is_x else height) / np.ptp(axis.get_view_interval())
+    order = np.arange(len(texts)) if rank is None else np.argsort(-np.asarray(rank), kind="stable")
+    lengths = np.array([len(text) for text in texts])
+    kept = _fitting(centres, (lengths + 0.7) * LETTER, order) if is_x else []
+    upright = is_x and len(kept) < len(texts) and lengths.max(initial=0) > 3
+    if upright or not is_x:
+        kept = _fitting(centres, np.full(len(texts), LINE), order)
+    axis.set_ticks(places[kept], [texts[i] for i in kept], rotation=90 if upright else 0)
+    axis.set_tick_params(length=0, pad=3)
+    return len(kept) == len(texts)
+
+
+def _fitting(centres: np.ndarray, widths: np.ndarray, order: np.ndarray) -> list[int]:
+    kept: list[int] = []
+    for i in order:
+        if (abs(centres[kept] - centres[i]) >= (widths[kept] + widths[i]) / 2 - 1e-9).all():
+            kept.append(i)
+    return sorted(kept)

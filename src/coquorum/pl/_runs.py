@@ -1,22 +1,38 @@
-"""The consensus heatmap."""
+"""Heatmaps of what the base runs agree on: for each two items, and for each two runs."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from coquorum import _slots
+from coquorum import _slots, get
+from coquorum._display import (
+    INK,
+    LINE,
+    MAX_NAMED,
+    Canvas,
+    Groups,
+    caption,
+    cuts_of,
+    name_ticks,
+    noun,
+    palette,
+    symbols,
+)
+from coquorum._results import (
+    has_matrix_per_k,
+    key_with_runs,
+    read_result,
+)
 from coquorum._tool import tool
-from coquorum.core import Array, Ensemble, InputError, consensus_tree, some
+from coquorum.core import Array, Ensemble, InputError, Overlap, consensus_tree, some
 
-from ._canvas import Canvas
-from ._cuts import cuts_of
-from ._groups import Groups, read_result, symbols
-from ._marks import annotation_strip, heatmap, name_strip, named_strip, read_annotation, strip
-from ._text import INK, LINE, MOST_NAMED, caption, name_ticks, noun
+from ._marks import annotation_strip, divide, heatmap, name_strip, named_strip, read_annotation, strip
 
-_MOST_ITEMS = 1_000
+_MAX_MATRIX_ITEMS = 1_000
+_MAX_RUNS, _MAX_COMPARED_ITEMS = 200, 5_000
 
 
 @tool
@@ -61,13 +77,13 @@ def consensus_matrix(
     groups = Groups.of(adata, labels) if n_clusters is None else _cut(adata, labels, n_clusters)
     names = [] if annotations is None else np.atleast_1d(annotations).tolist()
     bars = {name: read_annotation(adata, labels.axis, name) for name in names}
-    rows = groups.sample(_MOST_ITEMS)
+    rows = groups.sample(_MAX_MATRIX_ITEMS)
     matrix = _runs(adata, labels, rows, n_clusters).coassociation()
     linkage = labels.consensus.params.get("method_params", {}).get("linkage", "average")
     order, links = _layout(consensus_tree(matrix, linkage))
-    rows, is_named = rows[order], len(rows) <= MOST_NAMED
-    side = max(4.0, len(rows) * LINE) if is_named else 4.0
-    canvas, shown = Canvas(ax, side, side), groups.take(rows)
+    rows, is_named = rows[order], len(rows) <= MAX_NAMED
+    size = max(4.0, len(rows) * LINE) if is_named else 4.0
+    canvas, shown = Canvas(ax, size, size), groups.take(rows)
     canvas.colorbar(heatmap(canvas.ax, matrix[np.ix_(order, order)], vmin=0, vmax=1), "Consensus", ticks=[0, 0.5, 1])
     named_strip(canvas, "left", shown)
     name_strip(strip(canvas, "top", shown), groups.title.lower())
@@ -80,11 +96,6 @@ def consensus_matrix(
         name_ticks(canvas.ax.xaxis, symbols(adata, labels.axis)[rows])
     canvas.ax.set_xlabel(caption(noun(adata, labels.axis), len(rows), groups.total))
     return canvas.finish(canvas.ax, show)
-
-
-def has_matrix_per_k(labels: _slots.Labels) -> bool:
-    """Tell whether each k has runs of its own, as in Monti's method."""
-    return "cdf" in labels.consensus.details
 
 
 def _cut(adata: AnnData, labels: _slots.Labels, k: int) -> Groups:
@@ -105,7 +116,7 @@ def _runs(adata: AnnData, labels: _slots.Labels, rows: Array, k: int | None) -> 
 def _layout(tree: Array) -> tuple[Array, Array]:
     """Return the order of a tree's leaves, the larger branch first, and its links as one line broken by NaN.
 
-    SciPy's ``dendrogram`` recurses, and overflows the stack on a chain of `_MOST_ITEMS` leaves.
+    SciPy's ``dendrogram`` recurses, and overflows the stack on a chain of `_MAX_MATRIX_ITEMS` leaves.
     """
     n = len(tree) + 1
     sizes, heights, start = np.r_[np.ones(n), tree[:, 3]], np.r_[np.zeros(n), tree[:, 2]], np.zeros(2 * n - 1)
@@ -117,3 +128,55 @@ def _layout(tree: Array) -> tuple[Array, Array]:
         x[node] = (x[left] + x[right]) / 2
         links[node - n, :4] = np.c_[x[[left, left, right, right]], heights[[left, node, node, right]]]
     return np.argsort(start[:n]), links.reshape(-1, 2)
+
+
+@tool
+def agreement(
+    adata: AnnData, key: str = "consensus", *, ax: Axes | None = None, show: bool | None = None
+) -> Axes | None:
+    """Draw the adjusted Rand index of each two base runs, sorted by method and by number of clusters.
+
+    Past 200 runs or 5,000 items it uses a sample of them.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A stored consensus, or an ensemble.
+    {ax}
+    {show}
+
+    Returns
+    -------
+    The axes of the heatmap, unless it is shown.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(60)
+    >>> cq.tl.ensemble(adata, ["kmeans", "pam"], [2, 3], n_runs=3, item_fraction=0.8)
+    >>> cq.pl.agreement(adata, "ensemble", show=False).images[0].get_array().shape
+    (12, 12)
+    """
+    key = key_with_runs(adata, key, "consensus", "ensemble")
+    runs = _slots.read_ensemble(adata, key, _slots.load(adata, key).axis).runs.ensemble
+    codes, names = pd.factorize(get.runs(adata, key)["method"][: runs.n_runs])
+    methods = Groups("Method", codes, list(names), palette(len(names), start=10))
+    order = methods.sample(_MAX_RUNS)
+    order = order[np.lexsort((runs.n_clusters[order], codes[order]))]
+    rows = np.random.default_rng(0).choice(len(runs), min(len(runs), _MAX_COMPARED_ITEMS), replace=False)
+    matrix, shown = runs.subset(rows).select(order).between_runs(Overlap.kappa), methods.take(order)
+    canvas = Canvas(ax, 3.8, 3.8)
+    canvas.colorbar(heatmap(canvas.ax, matrix, vmin=0, vmax=1), "Adjusted Rand index", ticks=[0, 0.5, 1])
+    divide(canvas.ax, shown.codes, shown.codes)
+    name_strip(strip(canvas, "top", shown), "method")
+    _draw_sizes(canvas, runs.n_clusters[order])
+    named_strip(canvas, "left", shown)
+    canvas.ax.set_xlabel(caption("run", len(order), runs.n_runs))
+    return canvas.finish(canvas.ax, show)
+
+
+def _draw_sizes(canvas: Canvas, n_clusters: Array) -> None:
+    ax = canvas.beside("top", 0.45)
+    ax.stairs(n_clusters, np.arange(len(n_clusters) + 1) - 0.5, fill=True, color="#999999")
+    ax.set(xlim=canvas.ax.get_xlim(), ylim=(0, n_clusters.max()), yticks=[n_clusters.max()])
+    name_strip(ax, "clusters in the run")

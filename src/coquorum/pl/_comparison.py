@@ -1,4 +1,4 @@
-"""Clusterings compared under several validators."""
+"""Clusterings compared: with an annotation, and with each other under several validators."""
 
 import math
 from collections.abc import Sequence
@@ -11,16 +11,85 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from coquorum import _slots, tl
+from coquorum._display import (
+    INK,
+    LETTER,
+    PALETTE,
+    SMALL,
+    Canvas,
+    Groups,
+    extent,
+    name_ticks,
+    noun,
+    plain,
+    shared_counts,
+)
 from coquorum._tool import tool
-from coquorum.core import InputError, one_of
+from coquorum.core import Array, InputError, one_of
 from coquorum.plugin import Validator, installed
 
-from ._canvas import Canvas, extent
-from ._colors import PALETTE
-from ._text import INK, SMALL, name_ticks, plain
+from ._marks import heatmap, write_cells
 
+_MAX_CLASSES = 1_000
 _BEST, _REST = PALETTE[0], "#bbbbbb"
-_WIDTH, _GAPS = 1.5, (0.35, 0.75)
+_WIDTH, _SPACING = 1.5, (0.35, 0.75)
+
+
+@tool
+def crosstab(
+    adata: AnnData, annotation: str, key: str = "consensus", *, ax: Axes | None = None, show: bool | None = None
+) -> Axes | None:
+    """Draw how many items each class of an annotation shares with each cluster.
+
+    The colour is the share of the class. Each class is placed by the cluster that holds most of it, so that agreement
+    shows as a diagonal. Items that lack either label are left out.
+
+    Parameters
+    ----------
+    {adata}
+    annotation
+        A column of classes, on the axis of the clusters.
+    key
+        A result, or any label column.
+    {ax}
+    {show}
+
+    Returns
+    -------
+    The axes of the table, unless it is shown.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(60, n_clusters=3)
+    >>> cq.tl.consensus_cluster(adata)
+    >>> [text.get_text() for text in cq.pl.crosstab(adata, "label", show=False).texts]
+    ['20', '20', '20']
+    """
+    labels = _slots.read_labels(adata, key)
+    known = _slots.read_labels(adata, annotation, labels.axis)
+    if len(known.categories) > _MAX_CLASSES:
+        raise InputError(f"{annotation!r} has {len(known.categories):,} different values, and a table needs classes.")
+    clusters, classes = Groups.of(adata, labels), Groups.of(adata, known)
+    counts = shared_counts(classes, clusters)
+    order = _diagonal(counts)
+    if not len(order):
+        raise InputError(f"{annotation!r} has no class for any item that {labels.key!r} labels.")
+    counts = counts[order]
+    cell = max(0.3, LETTER * len(f"{counts.max():,.0f}") + 0.04)
+    canvas = Canvas(ax, extent(len(clusters), cell, low=1.6, high=11), extent(len(order), 0.25, low=1.1))
+    ax = canvas.ax
+    image = heatmap(ax, counts / counts.sum(axis=1, keepdims=True), vmin=0, vmax=1)
+    write_cells(image, counts, lambda count: f"{count:,.0f}" if count else "")
+    name_ticks(ax.xaxis, clusters.names)
+    name_ticks(ax.yaxis, [classes.names[i] for i in order])
+    ax.set(xlabel=plain(clusters.title), ylabel=plain(annotation))
+    canvas.colorbar(image, f"Share of the\nrow's {noun(adata, labels.axis)}s", ticks=[0, 0.5, 1])
+    return canvas.finish(ax, show)
+
+
+def _diagonal(counts: Array) -> Array:
+    order = np.lexsort((-counts.max(axis=1), counts.argmax(axis=1)))
+    return order[counts[order].any(axis=1)]
 
 
 @tool
@@ -57,9 +126,9 @@ def validation(
     """
     table = _scores(data, [keys] if isinstance(keys, str) else keys)
     n_rows = math.ceil(table.shape[1] / 4)
-    n_columns, height = math.ceil(table.shape[1] / n_rows), extent(len(table), 0.2, least=0.6, most=4)
-    canvas = Canvas(ax, n_columns * (_WIDTH + _GAPS[0]) - _GAPS[0], n_rows * (height + _GAPS[1]) - _GAPS[1])
-    panels = canvas.panels(table.shape[1], n_columns, _GAPS)
+    n_columns, height = math.ceil(table.shape[1] / n_rows), extent(len(table), 0.2, low=0.6, high=4)
+    canvas = Canvas(ax, n_columns * (_WIDTH + _SPACING[0]) - _SPACING[0], n_rows * (height + _SPACING[1]) - _SPACING[1])
+    panels = canvas.panels(table.shape[1], n_columns, _SPACING)
     better = {validator.name: validator.better for validator in installed(Validator)}
     for i, (panel, (name, scores)) in enumerate(zip(panels, table.items(), strict=True)):
         _draw_bars(panel, scores, better.get(str(name)))

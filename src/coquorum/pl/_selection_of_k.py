@@ -1,4 +1,4 @@
-"""The scores by which the numbers of clusters were compared."""
+"""Plots that compare the numbers of clusters: their scores, and how items move between them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,14 +11,32 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from coquorum import get
+from coquorum._display import (
+    INK,
+    LINE,
+    MAX_LISTED,
+    MAX_NAMED,
+    PALETTE,
+    SMALL,
+    Canvas,
+    caption,
+    cluster_word,
+    colored,
+    cuts_of,
+    extent,
+    name_ticks,
+    noun,
+    plain,
+    symbols,
+)
+from coquorum._results import (
+    has_matrix_per_k,
+    read_result,
+)
 from coquorum._tool import tool
 from coquorum.core import Array, InputError, one_of
 
-from ._canvas import Canvas
-from ._colors import PALETTE
-from ._consensus_matrix import has_matrix_per_k
-from ._groups import read_result
-from ._text import SMALL, plain
+from ._marks import borders, color_key, heatmap
 
 _LABELS = {
     "pac": "Share of ambiguous pairs (PAC)",
@@ -27,9 +45,10 @@ _LABELS = {
     "agreement": "Agreement with the runs\n(adjusted Rand index)",
     "similarity": "Consensus between the\ntwo closest clusters",
 }
-_MOST_DOTS, _MOST_LISTED_CURVES = 30, 9
+_MAX_DOTS, _MAX_LISTED_CURVES = 30, 9
 _LINE, _CHOSEN = PALETTE[0], PALETTE[5]
-_WIDTH, _HEIGHT, _GAP = 2.3, 2.3, 0.85
+_WIDTH, _HEIGHT, _SPACING = 2.3, 2.3, 0.85
+_MAX_TRACKED_ITEMS = 2_000
 
 
 @tool
@@ -72,8 +91,8 @@ def k_scores(
     names, chosen = _names(scores, list(table), has_matrix_per_k(labels)), int(labels.consensus.n_clusters)
     n_columns = min(len(names), 3)
     n_rows, width = math.ceil(len(names) / n_columns), _WIDTH if len(names) > 1 else 1.6 * _WIDTH
-    canvas = Canvas(ax, n_columns * (width + _GAP) - _GAP, n_rows * (_HEIGHT + _GAP) - _GAP)
-    panels = [canvas.ax] if len(names) == 1 else canvas.panels(len(names), n_columns, (_GAP, _GAP))
+    canvas = Canvas(ax, n_columns * (width + _SPACING) - _SPACING, n_rows * (_HEIGHT + _SPACING) - _SPACING)
+    panels = [canvas.ax] if len(names) == 1 else canvas.panels(len(names), n_columns, (_SPACING, _SPACING))
     for panel, name in zip(panels, names, strict=True):
         if name == "cdf":
             _draw_cdf(panel, labels.consensus.details["cdf"], chosen)
@@ -94,7 +113,7 @@ def _draw_score(ax: Axes, score: pd.Series, chosen: int) -> None:
     ax.plot(
         score.index,
         score.to_numpy(),
-        "o-" if len(score) <= _MOST_DOTS else "-",
+        "o-" if len(score) <= _MAX_DOTS else "-",
         color=_LINE,
         markersize=3.5,
         linewidth=1.2,
@@ -115,7 +134,7 @@ def _draw_score(ax: Axes, score: pd.Series, chosen: int) -> None:
 
 def _draw_cdf(ax: Axes, curves: Mapping[str, Array], chosen: int) -> None:
     ks = sorted(map(int, curves))
-    listed = {*ks[:: math.ceil(len(ks) / _MOST_LISTED_CURVES)], chosen}
+    listed = {*ks[:: math.ceil(len(ks) / _MAX_LISTED_CURVES)], chosen}
     for k, color in zip(ks, colormaps["viridis"](np.linspace(0, 0.92, len(ks))), strict=True):
         cdf = np.asarray(curves[str(k)])
         style = {"color": _CHOSEN, "linewidth": 2, "zorder": 3} if k == chosen else {"color": color, "linewidth": 1}
@@ -136,3 +155,55 @@ def _draw_cdf(ax: Axes, curves: Mapping[str, Array], chosen: int) -> None:
         labelspacing=0.2,
         borderaxespad=0,
     )
+
+
+@tool
+def tracking(
+    adata: AnnData, key: str = "consensus", *, ax: Axes | None = None, show: bool | None = None
+) -> Axes | None:
+    """Draw each item's cluster at every k that the result keeps, with a frame round the k that was chosen.
+
+    From one k to the next, a colour follows most of its items. Past 2,000 items it shows a sample.
+
+    Parameters
+    ----------
+    {adata}
+    key
+        A stored consensus. If its method keeps no other k, there is one row.
+    {ax}
+    {show}
+
+    Returns
+    -------
+    The axes, unless the figure is shown.
+
+    Examples
+    --------
+    >>> adata = cq.datasets.blobs(60, n_clusters=3)
+    >>> cq.tl.consensus_cluster(adata)
+    >>> cq.pl.tracking(adata, show=False).get_ylabel()
+    'Number of clusters, k'
+    """
+    labels = read_result(adata, key)
+    cuts, chosen = cuts_of(adata, labels), int(labels.consensus.n_clusters)
+    rows = cuts[chosen].sample(_MAX_TRACKED_ITEMS)
+    rows = rows[np.lexsort([cut.codes[rows] for cut in reversed(cuts.values())])]
+    is_named = len(rows) <= MAX_NAMED
+    canvas = Canvas(ax, max(4.5, len(rows) * LINE) if is_named else 4.5, extent(len(cuts), 0.2, low=1.5))
+    ax, shown = canvas.ax, [cut.take(rows) for cut in cuts.values()]
+    heatmap(ax, np.stack([colored(cut) for cut in shown]))
+    for row, cut in enumerate(shown):
+        if len(at := borders(cut.codes)) <= 2 * MAX_LISTED:
+            ax.vlines(at, row - 0.5, row + 0.5, color="white", linewidth=0.5)
+    ax.hlines(np.arange(len(cuts) - 1) + 0.5, *ax.get_xlim(), color="white", linewidth=1.5)
+    framed = list(cuts).index(chosen)
+    ax.axhspan(framed - 0.5, framed + 0.5, fill=False, color=INK, zorder=3, clip_on=False)
+    name_ticks(ax.yaxis, cuts)
+    if is_named:
+        name_ticks(ax.xaxis, symbols(adata, labels.axis)[rows])
+    ax.set(
+        xlabel=caption(noun(adata, labels.axis), len(rows), cuts[chosen].total),
+        ylabel=f"Number of {cluster_word(labels)}s, k",
+    )
+    color_key(canvas, cuts[chosen], f"{cuts[chosen].title} at k = {chosen}")
+    return canvas.finish(ax, show)

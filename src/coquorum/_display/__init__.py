@@ -1,0 +1,56 @@
+"""What the plots, the report and the command line share to present a result: words, colours, samples and layout."""
+
+from ._canvas import (
+    INK,
+    LETTER,
+    LINE,
+    MAX_NAMED,
+    NORMAL,
+    SMALL,
+    Canvas,
+    Edge,
+    detached,
+    extent,
+    inches,
+    name_ticks,
+    plain,
+    signed,
+)
+from ._groups import MAX_LISTED, NO_LABEL, PALETTE, Groups, averager, colored, cuts_of, palette, shared_counts
+from ._values import items_at, positions_read, sample_size
+from ._words import caption, cluster_word, counted, noun, plural, symbols
+
+__all__ = [
+    "INK",
+    "LETTER",
+    "LINE",
+    "MAX_LISTED",
+    "MAX_NAMED",
+    "NORMAL",
+    "NO_LABEL",
+    "PALETTE",
+    "SMALL",
+    "Canvas",
+    "Edge",
+    "Groups",
+    "averager",
+    "caption",
+    "cluster_word",
+    "colored",
+    "counted",
+    "cuts_of",
+    "detached",
+    "extent",
+    "inches",
+    "items_at",
+    "name_ticks",
+    "noun",
+    "palette",
+    "plain",
+    "plural",
+    "positions_read",
+    "sample_size",
+    "shared_counts",
+    "signed",
+    "symbols",
+]

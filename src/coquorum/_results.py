@@ -1,0 +1,76 @@
+"""Readings of a stored result that `get`, `tl` and the front ends share."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from coquorum import _slots
+from coquorum.core import Array, InputError
+
+Direction: TypeAlias = Literal["up", "down"]
+
+
+def read_result(adata: AnnData, key: str) -> _slots.Labels:
+    """Return the labels of a stored consensus."""
+    return _slots.read_labels(adata, key_with_runs(adata, key, "consensus"))
+
+
+def key_with_runs(adata: AnnData, key: str, *kinds: str) -> str:
+    """Return the key of a result of one of these ``kinds``, for a plot that needs its base runs."""
+    key = _slots.find_key(adata, key, *kinds, "prediction")
+    if key in _slots.keys(adata, "prediction"):
+        raise InputError(f"{key!r} is a prediction, which has no base runs. Draw this plot on its reference.")
+    return key
+
+
+def consensus_per_axis(adata: AnnData, key: str) -> list[_slots.Labels]:
+    """Return the labels of a consensus on each axis that it has, ``obs`` first."""
+    labels = read_result(adata, key)
+    partner = [read_result(adata, labels.partner)] if labels.partner else []
+    return sorted([labels, *partner], key=lambda each: each.axis)
+
+
+def rows_and_columns(adata: AnnData, key: str) -> tuple[_slots.Labels, _slots.Labels]:
+    """Return the labels of a co-clustering on ``obs`` and on ``var``."""
+    labels = _slots.read_labels(adata, key)
+    if not labels.partner:
+        raise InputError(f"{key!r} is no co-clustering: it clusters {labels.axis} alone. See `consensus_cocluster`.")
+    partner = _slots.read_labels(adata, labels.partner)
+    return (labels, partner) if labels.axis == "obs" else (partner, labels)
+
+
+def stored_cuts(adata: AnnData, labels: _slots.Labels) -> dict[int, Array]:
+    """Return, for each number of clusters that a consensus keeps, the cluster of each item; -1 for none."""
+    table = getattr(adata, f"{labels.axis}m").get(f"{labels.key}_cuts", pd.DataFrame())
+    return {int(k): np.where(labels.labelled, table[k].to_numpy(), -1) for k in table}
+
+
+def has_matrix_per_k(labels: _slots.Labels) -> bool:
+    """Tell whether each k has runs of its own, as in Monti's method."""
+    return "cdf" in labels.consensus.details
+
+
+def ranked_markers(
+    adata: AnnData, labels: _slots.Labels, n_top: int | None, direction: Direction = "up"
+) -> pd.DataFrame:
+    """Return the table of `get.markers`, indexed by the genes' positions, since their names need not be unique."""
+    name = f"{labels.key}_markers"
+    record = _slots.load(adata, name, _slots.MarkersRecord) if name in _slots.keys(adata, "markers") else None
+    if record is None or record.digest != _slots.digest(labels.codes):
+        raise InputError(f"There are no markers for {labels.key!r} as it is now. Run `tl.markers` on it again.")
+    axis = _slots.other(labels.axis)
+    weights, differences = (np.asarray(_slots.slot(adata, f"{axis}m", name + suffix)) for suffix in ("", "_difference"))
+    ascending = -differences if direction == "up" else differences
+    # A cluster of one has no weights, and goes by its differences.
+    genes = np.lexsort((ascending, np.sign(ascending) * weights), axis=0)[:n_top].T
+    clusters, genes = np.repeat(np.arange(len(genes)), genes.shape[1]), genes.ravel()
+    table = {
+        "cluster": pd.Categorical.from_codes(clusters, labels.categories),
+        "name": _slots.frame(adata, axis).index[genes],
+        "weight": weights[genes, clusters],
+        "difference": differences[genes, clusters],
+        "significant": weights[genes, clusters] > record.thresholds[clusters],
+    }
+    return pd.DataFrame(table, index=genes)
