@@ -7,9 +7,12 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots
-from coquorum.core import Array, InputError
+from coquorum.core import Array, InputError, Items, MetricLike
 
 Direction: TypeAlias = Literal["up", "down"]
+
+# Up to this many features, distances are not dominated by noise, and silhouettes use the features as they are.
+_MAX_FEATURES_WITHOUT_PCA = 100
 
 
 def read_result(adata: AnnData, key: str) -> _slots.Labels:
@@ -74,3 +77,33 @@ def ranked_markers(
         "significant": weights[genes, clusters] > record.thresholds[clusters],
     }
     return pd.DataFrame(table, index=genes)
+
+
+def scored_source(adata: AnnData, labels: _slots.Labels, use: _slots.Use, metric: MetricLike | None) -> _slots.Source:
+    """Return the data that ``labels`` are scored on. For the rows of a co-clustering, it has the labelled columns."""
+    source = _slots.source_for(adata, labels, use, metric)
+    if labels.partner and labels.axis == "obs":
+        return source.narrowed("var", _slots.read_labels(adata, labels.partner).labelled)
+    return source
+
+
+def silhouette_space(
+    adata: AnnData, labels: _slots.Labels, items: Items, use: _slots.Use, metric: MetricLike | None
+) -> Items:
+    """Return ``items`` or, if the runs behind ``labels`` saw principal components of them, as many components.
+
+    Among thousands of genes, noise brings all silhouette widths close to 0. A ``use`` or ``metric`` is taken as given.
+    """
+    has_pca = items.geometry in {"euclidean", "angular"} and items.shape[1] > _MAX_FEATURES_WITHOUT_PCA
+    if use is None and metric is None and has_pca and (n := _n_components(adata, labels)):
+        return Items(items.components(n))
+    return items
+
+
+def _n_components(adata: AnnData, labels: _slots.Labels) -> int:
+    """Return the most principal components that a recipe gave a base run; 0 for runs made in any other way."""
+    if not _slots.has_runs(adata, labels):
+        return 0
+    runs = _slots.load(adata, _slots.ensemble_key(adata, labels.key), _slots.EnsembleRecord).runs
+    # On its own, `n_components` may be a parameter of the user's clusterer.
+    return int(runs["n_components"].max()) if {"n_components", "unit_length"} <= set(runs) else 0

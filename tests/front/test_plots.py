@@ -12,7 +12,8 @@ import pytest
 from matplotlib.colors import to_hex
 from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score, silhouette_score
 
 import coquorum as cq
 
@@ -128,10 +129,56 @@ def test_confidence_and_membership(monti):
     np.testing.assert_allclose(areas, cq.get.membership(monti).sum(), rtol=1e-5)
 
 
-def test_silhouette(monti):
-    ax = cq.pl.silhouette(monti, "label", metric="manhattan", show=False)
+def assert_silhouette(expected, adata, key="consensus", **arguments):
+    """The plot and `validate` both give this mean."""
+    drawn = cq.pl.silhouette(adata, key, show=False, **arguments).lines[-1].get_xdata()[0]
+    scored = cq.tl.validate(adata, key, "silhouette", **arguments).iloc[0, 0]
+    assert drawn == pytest.approx(scored, rel=1e-9)
+    assert scored == pytest.approx(expected, rel=1e-4)
+
+
+def test_silhouette_of_a_label_column(monti):
     expected = silhouette_score(monti.X, monti.obs["label"], metric="manhattan")
-    assert ax.lines[-1].get_xdata()[0] == pytest.approx(expected, rel=1e-5)
+    assert_silhouette(expected, monti, "label", metric="manhattan")
+
+
+def test_silhouette_of_runs_on_principal_components():
+    adata = cq.datasets.blobs(90, 150, 3)
+    cq.tl.consensus_cluster(adata, 3, transform="none", n_jobs=1)
+    labels, n = adata.obs["consensus"], int(cq.get.runs(adata)["n_components"].max())
+    on_components = silhouette_score(PCA(n, svd_solver="full").fit_transform(adata.X), labels)
+    on_features = silhouette_score(adata.X, labels)
+    assert on_components > 1.05 * on_features
+    assert_silhouette(on_components, adata)
+    assert_silhouette(on_features, adata, use="X")
+    assert_silhouette(silhouette_score(adata.X, labels, metric="correlation"), adata, metric="pearson")
+    scores = cq.tl.validate(adata, "consensus", ["silhouette", "calinski_harabasz"]).iloc[0]
+    assert scores.tolist() == pytest.approx([on_components, calinski_harabasz_score(adata.X, labels)], rel=1e-4)
+
+
+def test_silhouette_of_a_plain_ensemble_is_on_its_features():
+    def by_first_feature(items, n_clusters, *, n_components):
+        return np.argsort(np.argsort(items.values[:, 0])) * n_clusters // len(items)
+
+    adata = cq.datasets.blobs(90, 150, 3)
+    cq.tl.ensemble(adata, cq.plugin.Clusterer("first", by_first_feature), 3, n_runs=2, n_components=2, n_jobs=1)
+    cq.tl.consensus(adata, n_clusters=3)
+    assert_silhouette(silhouette_score(adata.X, adata.obs["consensus"]), adata)
+
+
+def test_silhouette_of_a_result_on_precomputed_distances():
+    adata = cq.datasets.blobs(120, 12, 3)
+    adata.obsp["d"] = cq.metrics.pairwise_distances(adata.X)
+    cq.tl.consensus_cluster(adata, 3, use="obsp.d", metric="precomputed", n_jobs=1)
+    assert_silhouette(silhouette_score(adata.X, adata.obs["consensus"]), adata)
+
+
+@pytest.mark.parametrize("label", ["b", "a"], ids=["in a cluster", "alone"])
+def test_silhouette_sets_aside_a_sample_without_values(monti, label):
+    monti.obs["own"] = [label, *monti.obs["label"].cat.rename_categories(list("bcd"))[1:]]
+    monti.X[0] = np.nan
+    with pytest.warns(cq.CoquorumWarning, match="nothing but missing values"):
+        assert_silhouette(silhouette_score(monti.X[1:], monti.obs["own"][1:]), monti, "own")
 
 
 def test_markers_are_the_planted_genes_under_their_symbols(blobs):

@@ -24,16 +24,16 @@ from coquorum._display import (
 )
 from coquorum._results import (
     read_result,
+    scored_source,
+    silhouette_space,
 )
 from coquorum._tool import tool
-from coquorum.core import Array, InputError, Items, MetricLike, cluster_distances
+from coquorum.core import Array, InputError, MetricLike, by_size, cluster_distances
 
 from ._marks import divide, name_rows, named_strip
 
 _MAX_POINTS = 3_000
 _MAX_BARS = 600
-# Among more, noise drowns the distances that runs on principal components saw.
-_MAX_FEATURES = 100
 
 
 @tool
@@ -160,7 +160,8 @@ def silhouette(
 ) -> Axes | None:
     """Draw how much nearer each item lies to its own cluster than to the next, from -1 to 1.
 
-    Past 5,000 items, or as few as 2,000 where they have many features, it is computed on a sample.
+    The mean is the ``silhouette`` of `coquorum.tl.validate`. Past 5,000 items, or as few as 2,000 where they have many
+    features, the plot is computed on a sample, and its mean is an estimate.
 
     Parameters
     ----------
@@ -182,18 +183,15 @@ def silhouette(
     >>> cq.pl.silhouette(cq.datasets.blobs(60), "label", show=False).get_xlabel()
     'Silhouette width (euclidean distance)'
     """
-    labels = _slots.read_labels(adata, key)
-    groups, source = Groups.of(adata, labels), _slots.source_for(adata, labels, use, metric)
+    labels = _slots.with_values(adata, _slots.read_labels(adata, key), use, metric)
+    groups, source = Groups.of(adata, labels), scored_source(adata, labels, use, metric)
     _slots.check_metric(source)
     rows = groups.sample(sample_size(adata, source, 2_000, 5_000))
     items, shown = items_at(adata, source, rows)[0], groups.take(rows)
     if items.geometry == "graph":
         raise InputError("Silhouettes need all distances, which a neighbour graph lacks. Pass another `use`.")
-    space = f"{getattr(items.metric, '__name__', items.metric)} distance"
-    if use is None and metric is None and items.shape[1] > _MAX_FEATURES and (n := _n_components(adata, labels)):
-        items = Items(items.components(n))
-        space = f"on {items.shape[1]} principal components"
-    widths = cluster_distances(items, shown.codes).silhouettes()
+    space = silhouette_space(adata, labels, items, use, metric)
+    widths = cluster_distances(space, by_size(shown.codes)).silhouettes()
     canvas = Canvas(ax, 3.6, extent(len(groups), 0.25, low=3.2))
     ax, spacing = canvas.ax, len(rows) / max(60, 5 * len(groups))
     starts, members = np.cumsum(shown.sizes + spacing) - shown.sizes, shown.members(by=widths)
@@ -202,16 +200,12 @@ def silhouette(
     ax.set_ylim(starts[-1] + shown.sizes[-1] + spacing, 0)
     name_ticks(ax.yaxis, groups.names, starts + shown.sizes / 2, shown.sizes)
     ax.axvline(0, color=INK, linewidth=0.6)
-    _mark_mean(ax, np.average([widths[own].mean() for own in members], weights=groups.sizes))
-    ax.set_xlabel(f"Silhouette width ({space})")
+    # A sample has more than its share of a rare cluster.
+    _mark_mean(ax, np.average(widths, weights=groups.sizes[shown.codes] / shown.sizes[shown.codes]))
+    distance = f"{getattr(items.metric, '__name__', items.metric)} distance"
+    ax.set_xlabel(f"Silhouette width ({distance if space is items else f'on {space.shape[1]} principal components'})")
     ax.set_ylabel(f"{caption(noun(adata, labels.axis), len(rows), groups.total)}, by {cluster_word(labels)}")
     return canvas.finish(ax, show)
-
-
-def _n_components(adata: AnnData, labels: _slots.Labels) -> int:
-    """Return the most principal components that a base run saw; 0 if none is known to have seen any."""
-    runs = get.runs(adata, labels.key) if _slots.has_runs(adata, labels) else {}
-    return int(runs["n_components"].max()) if "n_components" in runs else 0
 
 
 def _mark_mean(ax: Axes, mean: float) -> None:

@@ -1,14 +1,17 @@
 """Score clusterings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 
 from coquorum import _engine, _slots
+from coquorum._results import scored_source, silhouette_space
 from coquorum._tool import tool
-from coquorum.core import Array, InputError, MetricLike, by_size
+from coquorum.core import Array, InputError, Items, MetricLike, by_size
 from coquorum.plugin import Validator, find, installed
 
 
@@ -44,7 +47,8 @@ def validate(
         Where the labels lie, if a name occurs on both axes.
     use, metric
         By default those of each result, and for a column of your own ``"X"`` and ``"euclidean"``. Set them to
-        compare results on equal terms.
+        compare results on equal terms. Without them, if the runs of a consensus saw principal components of more
+        than 100 features, ``silhouette`` is taken on as many components, as in `coquorum.pl.silhouette`.
     {rng}
 
     Returns
@@ -68,7 +72,8 @@ def validate(
                 labels = _slots.with_values(adata, labels, use, metric)
             evidence = _evidence(adata, labels, truth, ensemble, use, metric)
             applied = chosen or [(each, {}) for each in installed(Validator) if evidence.suffices(each)]
-            rows[key] = evidence.score(applied, seed)
+            space_of = partial(silhouette_space, adata, labels, use=use, metric=metric)
+            rows[key] = _scores(evidence, applied, space_of, seed)
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
@@ -81,25 +86,40 @@ def _look_up(validators: Any) -> list[tuple[Validator, Mapping[str, Any]]]:
     return chosen
 
 
+def _scores(
+    evidence: _engine.Evidence,
+    validators: Sequence[tuple[Validator, Mapping[str, Any]]],
+    space_of: Callable[[Items], Items],
+    seed: int,
+) -> dict[str, float]:
+    """Apply the silhouette in the space that its plot uses, and all other validators to the data as it is."""
+    silhouette = [each for each in validators if each[0].name == "silhouette"]
+    items = evidence.data() if silhouette else None
+    if items is None or (space := space_of(items)) is items:
+        return evidence.score(validators, seed)
+    scores = evidence.score([each for each in validators if each not in silhouette], seed)
+    scores |= replace(evidence, data=lambda: space).score(silhouette, seed)
+    return {validator.name: scores[validator.name] for validator, _ in validators}
+
+
 def _evidence(
     adata: AnnData, labels: _slots.Labels, truth: Any, ensemble: Any, use: _slots.Use, metric: MetricLike | None
 ) -> _engine.Evidence:
-    source, sides = _slots.source_for(adata, labels, use, metric), [labels]
+    source, per_axis = scored_source(adata, labels, use, metric), [labels]
     fixtures: dict[str, Any] = {}
     if labels.partner and labels.axis == "obs":
         columns = _slots.read_labels(adata, labels.partner)
-        sides.append(columns)
-        source = source.narrowed("var", columns.labelled)
+        per_axis.append(columns)
         fixtures["column_labels"] = by_size(columns.codes[columns.labelled])
     if truth is not None:
         names = [truth] if isinstance(truth, str) else truth
-        for fixture, name, side in zip(("truth", "column_truth"), names, sides, strict=False):
-            fixtures[fixture] = _classes(adata, name, side)
+        for fixture, name, on_axis in zip(("truth", "column_truth"), names, per_axis, strict=False):
+            fixtures[fixture] = _classes(adata, name, on_axis)
     if ensemble is None and _slots.has_runs(adata, labels):
         ensemble = labels.key
     if ensemble is not None:
-        stored = _slots.read_ensemble(adata, ensemble, None if len(sides) == 2 else labels.axis)
-        fixtures["ensemble"] = stored.aligned(sides)
+        stored = _slots.read_ensemble(adata, ensemble, None if len(per_axis) == 2 else labels.axis)
+        fixtures["ensemble"] = stored.aligned(per_axis)
     data = _slots.data_of(adata, None if source.use == "X" and adata.X is None else source)
     return _engine.Evidence(by_size(labels.codes[labels.labelled]), data, fixtures)
 
