@@ -16,7 +16,8 @@ import coquorum as cq
 from _labelled import data_folder
 from coclustering import random_pairs, show
 from coquorum.core import Items
-from coquorum_plugins.validators import cosd, csd, micro_precision, rsd
+from coquorum_plugins.validators import blocks
+from coquorum_plugins.validators.external import micro_precision
 
 SETS = {
     "sonar": "uci/sonar",
@@ -73,8 +74,8 @@ def rmc(adata, k, seed):
 def deviations(adata, runs):
     items = Items(adata.X)
     for method, rows, columns in runs:
-        for validator in (rsd, csd, cosd):
-            yield method, validator.RECORD.name.upper(), validator.score(rows, items=items, column_labels=columns)
+        for validator in blocks.RECORDS:
+            yield method, validator.name.upper(), validator.function(rows, items=items, column_labels=columns)
 
 
 def tables(options):
@@ -107,7 +108,7 @@ def figure(options):
             single, pairs = rmc(adata, k, seed), random_pairs(truth, 0.5, 0, True, np.random.default_rng(seed))[0]
             for n_runs in RUNS_PER_BASE:
                 for method, labels, _ in (single, *labelings(adata, k, n_runs, seed, pairs)):
-                    rows.append((name, method, 3 * n_runs, micro_precision.score(labels, truth=truth)))
+                    rows.append((name, method, 3 * n_runs, micro_precision(labels, truth=truth)))
     table = pd.DataFrame(rows, columns=["set", "method", "base runs", "AMP"])
     print("Figure 1: AMP over the nine labelled sets")
     show(curves := table.pivot_table("AMP", "base runs", "method", sort=False))

@@ -9,32 +9,37 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from coquorum.core import Ensemble, Items, Links
 from coquorum_plugins.consensus.kpmsce._fit import Model, fit
+from coquorum_plugins.consensus.kpmsce._inputs import (
+    AxisInputs,
+    Settings,
+    laplacian,
+    pair_strengths,
+    run_reliability,
+    run_weights,
+)
 from coquorum_plugins.consensus.kpmsce._prior import CrossTerm, Precision
-from coquorum_plugins.consensus.kpmsce._settings import Settings
-from coquorum_plugins.consensus.kpmsce._side import Side, laplacian
 from coquorum_plugins.consensus.kpmsce._target import centered_target
-from coquorum_plugins.consensus.kpmsce._weights import pair_strengths, run_weights, trust
 
 N, M, K = 14, 9, 3
 SETTINGS = Settings(rho=0.75, beta=0.5, eta=10, gamma=2, tau=0.5, penalty=0.5, solver="alternating", max_iter=200)
 NO_CROSS = np.empty((0, 3), np.int64)
 
 
-def random_side(n, rng):
+def random_axis(n, rng):
     pairs = np.array([rng.choice(n, 2, replace=False) for _ in range(6)])
     links = Links(n, pairs, np.arange(6) % 2 == 0, np.arange(6) < 2)
     edges = rng.random((n, n)) * (rng.random((n, n)) < 0.3)
     runs = Ensemble(rng.integers(K, size=(n, 4)), np.array([1.0, 2, 3, 4]))
-    return Side(runs, links, np.where(links.hard, 3, 1), laplacian(edges, n, "graph"), K), edges
+    return AxisInputs(runs, links, np.where(links.hard, 3, 1), laplacian(edges, n, "graph"), K), edges
 
 
-def dense_precision(side, edges, other, vectors):
-    n, identity = len(side.runs), np.eye(len(side.runs))
+def dense_precision(axis, edges, other, vectors):
+    n, identity = len(axis.runs), np.eye(len(axis.runs))
     s, centring = identity.copy(), identity - 1 / n
-    for run, weight in zip(side.runs.labels.T, side.runs.weights, strict=True):
+    for run, weight in zip(axis.runs.labels.T, axis.runs.weights, strict=True):
         z = np.eye(K)[run]
         s -= SETTINGS.rho * weight * z @ np.linalg.pinv(z.T @ z) @ z.T
-    for (i, j), together, hard in zip(side.links.pairs, side.links.together, side.links.hard, strict=True):
+    for (i, j), together, hard in zip(axis.links.pairs, axis.links.together, axis.links.hard, strict=True):
         e = identity[i] - identity[j] if together else centring @ (identity[i] + identity[j]) / np.sqrt(K - 1)
         s += SETTINGS.beta * (3 if hard else 1) * np.outer(e, e)
     edges = (edges + edges.T) * (1 - identity)
@@ -52,7 +57,7 @@ def problem(request):
     x, missing = rng.poisson(2, (N, M)).astype(float), rng.random((N, M)) < share_missing
     r = np.where(missing, 0, x - x.mean(axis=0, where=~missing))
     target = centered_target(Items(container(x), missing=sparse.csr_array(missing)), counts=False)[0]
-    (rows, row_edges), (columns, column_edges) = random_side(N, rng), random_side(M, rng)
+    (rows, row_edges), (columns, column_edges) = random_axis(N, rng), random_axis(M, rng)
     row_prior = Precision.of(rows, SETTINGS.rho, SETTINGS, CrossTerm.of(target.T, columns, SETTINGS.eta))
     column_prior = Precision.of(columns, SETTINGS.rho, SETTINGS, CrossTerm.of(target, rows, SETTINGS.eta))
     priors = dense_precision(rows, row_edges, columns, r.T), dense_precision(columns, column_edges, rows, r)
@@ -118,24 +123,24 @@ def test_marginal_form_lowers_the_marginal_likelihood(problem):
 
 def test_weights_follow_nmi_and_the_pairs():
     rng = np.random.default_rng(0)
-    sides = [random_side(n, rng)[0] for n in (40, 30)]
+    sides = [random_axis(n, rng)[0] for n in (40, 30)]
     agreement, fits = np.zeros(4), np.zeros(4)
-    for side in sides:
-        for q, run in enumerate(runs := side.runs.labels.T):
+    for axis in sides:
+        for q, run in enumerate(runs := axis.runs.labels.T):
             others = np.delete(runs, q, axis=0)
             agreement[q] += sum(normalized_mutual_info_score(run, o, average_method="geometric") for o in others)
-            joined = run[side.links.pairs[:, 0]] == run[side.links.pairs[:, 1]]
-            fits[q] += np.sqrt(6) * np.corrcoef(joined, side.links.together)[0, 1] if joined.std() else 0
+            joined = run[axis.links.pairs[:, 0]] == run[axis.links.pairs[:, 1]]
+            fits[q] += np.sqrt(6) * np.corrcoef(joined, axis.links.together)[0, 1] if joined.std() else 0
     expected = [1, 2, 3, 4] * agreement * np.exp(0.25 * fits)
-    found = run_weights([side.runs for side in sides], [side.links for side in sides])
+    found = run_weights([axis.runs for axis in sides], [axis.links for axis in sides])
     np.testing.assert_allclose(found, expected / expected.sum(), rtol=1e-6)
 
 
 def test_trust_falls_only_if_the_pairs_contradict_the_runs():
     runs, pairs = Ensemble(np.array([[0], [0], [1], [1]])), np.array([[0, 1], [2, 3], [0, 2], [1, 3]])
     together, hard = np.array([True, True, False, False]), np.zeros(4, bool)
-    assert trust(runs, Links.none(4)) == trust(runs, Links(4, pairs, together, hard)) == 1
-    assert trust(runs, Links(4, pairs, ~together, hard)) == pytest.approx(1 / 3)
+    assert run_reliability(runs, Links.none(4)) == run_reliability(runs, Links(4, pairs, together, hard)) == 1
+    assert run_reliability(runs, Links(4, pairs, ~together, hard)) == pytest.approx(1 / 3)
 
 
 def test_soft_must_links_that_the_runs_split_count_only_together():

@@ -82,7 +82,7 @@ def test_spectral_parts_rings():
 
 @pytest.mark.parametrize("limit", [0, 1000], ids=["lanczos", "dense"])
 def test_spectral_vectors_are_the_leading_ones(limit, monkeypatch):
-    monkeypatch.setattr(spectral, "_MOST_FOR_DENSE_SOLVER", limit)
+    monkeypatch.setattr(spectral, "_MAX_FOR_DENSE_SOLVER", limit)
     graph = neighbor_graph(Items(CLOUD + 50 * (np.arange(300) % 2)[:, None]), 10)
     root = np.sqrt(graph.sum(axis=1))
     expected = np.linalg.eigh(graph.toarray() / root / root[:, None])[1][:, -6:]

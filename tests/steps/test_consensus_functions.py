@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import coquorum as cq
 from coquorum.core import Ensemble, InputError
-from coquorum_plugins.consensus import _points, agglomerative, best, local_search, lwea, mcla, vote
+from coquorum_plugins.consensus import _tree, agglomerative, best, local_search, lwea, mcla, vote
 from steps import oracles
 from steps.oracles import combined, disagreement, pair_weights, random_runs, same_partition
 
@@ -238,7 +238,7 @@ def test_grouping_items_first_keeps_the_exact_answer_and_a_rare_cluster(method, 
     truth, labels = random_runs(12, n=1_500, n_runs=25, redrawn=0.15, unseen=0.1)
     labels[:4], truth[:4] = 4, 4
     exact = combined(labels, method)
-    monkeypatch.setattr(_points, "MAX_POINTS", 1_000)
+    monkeypatch.setattr(_tree, "_MAX_LEAVES", 1_000)
     assert same_partition(combined(labels, method), exact)
     assert same_partition(exact, truth)
 

@@ -47,7 +47,7 @@ def test_blocks_and_sparse_rows_give_the_same_distances(metric, monkeypatch):
     x = tied(70, 12).clip(0)
     whole = distances(x, metric)
     monkeypatch.setattr("coquorum.core._arrays._BLOCK_ENTRIES", 2**12)
-    monkeypatch.setattr("coquorum.core._arrays._SMALL", 0)
+    monkeypatch.setattr("coquorum.core._arrays._MAX_SMALL_ENTRIES", 0)
     np.testing.assert_allclose(distances(sparse.csr_array(x), metric), whole, atol=1e-12)
 
 
@@ -86,7 +86,7 @@ def test_the_embedding_keeps_the_distances(metric, n, p):
 def test_the_embedding_of_a_large_sparse_matrix_stays_sparse(metric, monkeypatch):
     x = tied(30, 20).clip(0)
     expected = Items(x, metric).embedding
-    monkeypatch.setattr("coquorum.core._arrays._SMALL", 0)
+    monkeypatch.setattr("coquorum.core._arrays._MAX_SMALL_ENTRIES", 0)
     rows = Items(sparse.csr_array(x), metric).embedding
     np.testing.assert_allclose(pdist(rows.matrix.toarray() - rows.shift[:, None]), pdist(expected), atol=1e-4)
 
@@ -102,7 +102,7 @@ def test_neighbors_in_a_large_sparse_matrix_are_found_in_blocks(metric, monkeypa
     x = np.random.default_rng(0).normal(size=(70, 30)).clip(0)
     expected = distances(x, metric)
     monkeypatch.setattr("coquorum.core._arrays._BLOCK_ENTRIES", 2**14)
-    monkeypatch.setattr("coquorum.core._arrays._SMALL", 0)
+    monkeypatch.setattr("coquorum.core._arrays._MAX_SMALL_ENTRIES", 0)
     found = np.take_along_axis(expected, Items(sparse.csr_array(x), metric).neighbors(20), axis=1)
     np.testing.assert_allclose(found, np.sort(expected)[:, 1:21], atol=1e-5)
 
@@ -123,7 +123,7 @@ def test_twins_far_from_the_origin():
 def test_approximate_neighbors_are_mostly_the_nearest(monkeypatch):
     x = cq.datasets.blobs(2_000, 10, 5).X
     exact = Items(x).neighbors(10)
-    monkeypatch.setattr(_items, "_MOST_EXACT_NEIGHBORS", 0)
+    monkeypatch.setattr(_items, "_MAX_EXACT_NEIGHBORS", 0)
     assert (Items(x).neighbors(10)[:, :, None] == exact[:, None]).any(axis=2).mean() > 0.97
 
 

@@ -16,7 +16,7 @@ X = np.random.default_rng(0).normal(0.3, 1, (150, 7))
 @pytest.fixture(params=["hartigan", "lloyd"])
 def solver(request, monkeypatch):
     if request.param == "lloyd":
-        monkeypatch.setattr(_hartigan, "_MOST_ITEMS", 0)
+        monkeypatch.setattr(_hartigan, "_MAX_ITEMS", 0)
     return request.param
 
 
@@ -106,7 +106,7 @@ def test_absolute_correlations_join_mirror_images(solver):
 def test_a_large_sparse_matrix_gives_the_labels_of_the_dense_one(metric, solver, monkeypatch):
     x = np.random.default_rng(0).normal(size=(200, 40)).clip(0)
     expected = clustered(x, "kmeans", 5, metric=metric)
-    monkeypatch.setattr("coquorum.core._arrays._SMALL", 0)
+    monkeypatch.setattr("coquorum.core._arrays._MAX_SMALL_ENTRIES", 0)
     if solver == "lloyd" and metric != "spearman":  # the others make a few rows dense at a time
         monkeypatch.setattr("coquorum.core._arrays.MAX_DENSE", 0)
     np.testing.assert_array_equal(clustered(sparse.csr_array(x), "kmeans", 5, metric=metric), expected)

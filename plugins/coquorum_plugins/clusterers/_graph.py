@@ -1,4 +1,4 @@
-"""The neighbour graph that the graph methods share."""
+"""The shared-nearest-neighbour (SNN) graph that the graph methods use."""
 
 import numpy as np
 from scipy import sparse

@@ -26,7 +26,7 @@ class Medians:
         below = np.zeros_like(at)
         for _ in range(max_iter):
             previous, labels = labels, _nearest(distances)
-            changed = _follow(self._ranks, self._order, previous, labels, at, below)
+            changed = _update_medians(self._ranks, self._order, previous, labels, at, below)
             if not changed.any():
                 break
             features = np.arange(at.shape[1])
@@ -38,27 +38,27 @@ class Medians:
 @kernel
 def _nearest(distances: Array) -> Array:
     """Assign each item, and refill an empty cluster with the farthest item that can be spared."""
-    labels, gaps = np.zeros(distances.shape[1], np.int64), distances[0].copy()
+    labels, nearest = np.zeros(distances.shape[1], np.int64), distances[0].copy()
     for c in range(1, len(distances)):
         for i in range(len(labels)):
-            label, gap, other = labels[i], gaps[i], distances[c, i]
-            labels[i], gaps[i] = c if other < gap else label, min(gap, other)
+            label, distance, other = labels[i], nearest[i], distances[c, i]
+            labels[i], nearest[i] = c if other < distance else label, min(distance, other)
     sizes = np.zeros(len(distances), np.int64)
     for label in labels:
         sizes[label] += 1
     for c in range(len(sizes)):
         if not sizes[c]:
-            farthest, widest = 0, -1.0
+            farthest, greatest = 0, -1.0
             for i in range(len(labels)):
-                if gaps[i] > widest and sizes[labels[i]] > 1:
-                    farthest, widest = i, gaps[i]
+                if nearest[i] > greatest and sizes[labels[i]] > 1:
+                    farthest, greatest = i, nearest[i]
             sizes[labels[farthest]] -= 1
             labels[farthest], sizes[c] = c, 1
     return labels
 
 
 @kernel
-def _follow(ranks: Array, order: Array, previous: Array, labels: Array, at: Array, below: Array) -> Array:
+def _update_medians(ranks: Array, order: Array, previous: Array, labels: Array, at: Array, below: Array) -> Array:
     """Move ``at``, clusters by features, to the ranks of the lower medians, and tell which clusters have changed.
 
     ``below`` counts the members up to and including that rank.

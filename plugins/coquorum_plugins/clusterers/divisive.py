@@ -9,7 +9,7 @@ from coquorum.plugin import FEATURES, Clusterer
 def fit(items: Items, n_clusters: list[int]) -> Array:
     """Top-down splitting by DIANA (Kaufman and Rousseeuw 1990).
 
-    The cluster of the greatest diameter is split next. Its most distant member starts a splinter group, which
+    The cluster of the greatest diameter is split next. Its best_gain distant member starts a splinter group, which
     others join, the greatest gain first, for as long as ``mean d(i, rest) - mean d(i, splinter) > 0``.
     """
     distances = items.distances
@@ -36,11 +36,11 @@ def _splinter(distances: Array, members: Array) -> Array:
         for j in members:
             to_rest[a] += distances[members[a], j]
     for size in range(n - 1):
-        best, most = -1, 0.0 if size else -1.0
+        best, best_gain = -1, 0.0 if size else -1.0
         for a in range(n):
             gain = to_rest[a] / (n - size - 1) - to_splinter[a] / max(size, 1)
-            if not left[a] and gain > most:
-                best, most = a, gain
+            if not left[a] and gain > best_gain:
+                best, best_gain = a, gain
         if best < 0:
             break
         left[best] = True

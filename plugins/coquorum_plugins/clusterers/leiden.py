@@ -42,14 +42,14 @@ def communities(graph: sparse.csr_array, resolution: float, rng: np.random.Gener
 
 
 def _iterate(
-    edges: tuple[Array, Array, Array], degrees: Array, labels: Array, price: float, rng: np.random.Generator
+    edges: tuple[Array, Array, Array], degrees: Array, labels: Array, scaled_resolution: float, rng: np.random.Generator
 ) -> Array:
     """Move nodes, split communities into well-connected parts, and repeat on the graph of those parts."""
     node_of = np.arange(len(degrees))
     while True:
         order = rng.permutation(len(degrees))
-        _move_nodes(*edges, degrees, labels, price, order.copy())
-        parts, n_parts = _refine(*edges, degrees, labels, price, order)
+        _move_nodes(*edges, degrees, labels, scaled_resolution, order.copy())
+        parts, n_parts = _refine(*edges, degrees, labels, scaled_resolution, order)
         if n_parts == len(degrees):
             return np.asarray(labels[node_of])
         edges, degrees, labels = _aggregate(*edges, degrees, labels, parts, n_parts)
@@ -58,7 +58,7 @@ def _iterate(
 
 @kernel
 def _move_nodes(
-    indptr: Array, indices: Array, weights: Array, degrees: Array, labels: Array, price: float, queue: Array
+    indptr: Array, indices: Array, weights: Array, degrees: Array, labels: Array, scaled_resolution: float, queue: Array
 ) -> None:
     """Move each node to its best community, and revisit the neighbours of those that moved."""
     n = len(degrees)
@@ -81,12 +81,12 @@ def _move_nodes(
             n_touched += link[labels[other]] == 0
             link[labels[other]] += weight
         totals[own] -= degrees[node]
-        best, most = own, link[own] - price * degrees[node] * totals[own] + 1e-12
+        best, best_gain = own, link[own] - scaled_resolution * degrees[node] * totals[own] + 1e-12
         for community in touched[:n_touched]:
-            gain, link[community] = link[community] - price * degrees[node] * totals[community], 0
-            if gain > most:
-                best, most = community, gain
-        if most < 0 and sizes[own] > 1:
+            gain, link[community] = link[community] - scaled_resolution * degrees[node] * totals[community], 0
+            if gain > best_gain:
+                best, best_gain = community, gain
+        if best_gain < 0 and sizes[own] > 1:
             best, n_vacant = vacant[n_vacant - 1], n_vacant - 1
         totals[best] += degrees[node]
         if best != own:
@@ -100,7 +100,7 @@ def _move_nodes(
 
 @kernel
 def _refine(
-    indptr: Array, indices: Array, weights: Array, degrees: Array, labels: Array, price: float, order: Array
+    indptr: Array, indices: Array, weights: Array, degrees: Array, labels: Array, scaled_resolution: float, order: Array
 ) -> tuple[Array, int]:
     """Grow parts within each community, by letting each node that is still alone join its best part."""
     n = len(degrees)
@@ -118,12 +118,12 @@ def _refine(
                 touched[n_touched] = parts[other]
                 n_touched += link[parts[other]] == 0
                 link[parts[other]] += weights[entry]
-        best, most = parts[node], 0.0
+        best, best_gain = parts[node], 0.0
         for part in touched[:n_touched]:
-            gain, link[part] = link[part] - price * degrees[node] * totals[part], 0
-            if gain > most:
-                best, most = part, gain
-        if most > 0:
+            gain, link[part] = link[part] - scaled_resolution * degrees[node] * totals[part], 0
+            if gain > best_gain:
+                best, best_gain = part, gain
+        if best_gain > 0:
             parts[node], alone[node], alone[best] = best, False, False
             totals[best] += degrees[node]
     return parts, _renumber(parts, n)

@@ -10,7 +10,7 @@ def fit(items: Items, n_clusters: list[int]) -> Array:
     """Partitioning around medoids (Kaufman and Rousseeuw 1990).
 
     Medoids are added greedily, and then the best swap is made until none lowers ``sum_i min_c d(i, medoid_c)``.
-    All swaps with one item are priced in one pass (Schubert and Rousseeuw 2021), which leaves the result unchanged.
+    All swaps with one item are evaluated in one pass (Schubert and Rousseeuw 2021), which leaves the result unchanged.
     """
     medoids = _build(items.distances, max(n_clusters))
     return np.column_stack([_swap(items.distances, medoids[:k].copy()) for k in n_clusters])
@@ -42,11 +42,11 @@ def _assign(distances: Array, medoids: Array) -> tuple[Array, Array, Array]:
     labels, first, second = np.zeros(n, np.int64), np.full(n, np.inf), np.full(n, np.inf)
     for c, medoid in enumerate(medoids):
         for i in range(n):
-            gap = distances[medoid, i]
-            if gap < first[i] or i == medoid:
-                labels[i], first[i], second[i] = c, gap, first[i]
-            elif gap < second[i]:
-                second[i] = gap
+            distance = distances[medoid, i]
+            if distance < first[i] or i == medoid:
+                labels[i], first[i], second[i] = c, distance, first[i]
+            elif distance < second[i]:
+                second[i] = distance
     return labels, first, second
 
 
@@ -59,11 +59,11 @@ def _swap(distances: Array, medoids: Array) -> Array:
         # For each candidate: the change if it is added, and the further change if a medoid then leaves.
         joining, leaving = np.zeros(n), np.zeros((len(medoids), n))
         for i in range(n):
-            gaps, own, near, next_near = distances[i], leaving[labels[i]], first[i], second[i]
+            row, own, near, next_near = distances[i], leaving[labels[i]], first[i], second[i]
             for candidate in range(n):
-                kept = min(gaps[candidate], near)
+                kept = min(row[candidate], near)
                 joining[candidate] += kept - near
-                own[candidate] += min(gaps[candidate], next_near) - kept
+                own[candidate] += min(row[candidate], next_near) - kept
         best, lowest = (-1, -1), -1e-12 * first.sum()
         for c in range(len(medoids)):
             for candidate in range(n):

@@ -10,7 +10,7 @@ from coquorum.plugin import FEATURES, Clusterer
 
 from ._graph import neighbor_graph
 
-_MOST_FOR_DENSE_SOLVER = 400
+_MAX_FOR_DENSE_SOLVER = 400
 
 
 def fit(items: Items, n_clusters: list[int], *, rng: np.random.Generator, n_neighbors: int = 15) -> Array:
@@ -21,7 +21,7 @@ def fit(items: Items, n_clusters: list[int], *, rng: np.random.Generator, n_neig
     """
     graph = neighbor_graph(items, n_neighbors)
     vectors = _leading_vectors(graph, max(n_clusters), rng)
-    vectors = vectors[items.twins]  # neighbours among identical items are arbitrary
+    vectors = vectors[items.twins]  # neighbours among duplicates are arbitrary
     return np.column_stack([kmeans(unit_rows(vectors[:, :k]), k, rng, n_init=3).labels for k in n_clusters])
 
 
@@ -37,7 +37,7 @@ def _leading_vectors(graph: sparse.csr_array, k: int, rng: np.random.Generator) 
         return known
     n = len(root)
     # Subtracting the known vectors moves them to the bottom of the spectrum, which spans -1 to 1.
-    if n <= max(_MOST_FOR_DENSE_SOLVER, 3 * k):
+    if n <= max(_MAX_FOR_DENSE_SOLVER, 3 * k):
         found = linalg.eigh(normalized.toarray() - 3 * known @ known.T, subset_by_index=(n - rest, n - 1))[1]
     else:
         deflated = aslinearoperator(normalized.tocsr()) - aslinearoperator(2 * known) @ aslinearoperator(known.T)

@@ -1,4 +1,4 @@
-"""Bregman co-clustering: reassign rows and columns in turn, against means that are frozen meanwhile."""
+"""Bregman co-clustering: reassign rows and columns in turn, with the block means held fixed in each step."""
 
 from typing import Literal, TypeAlias
 
@@ -12,8 +12,8 @@ Divergence: TypeAlias = Literal["euclidean", "i_divergence"]
 
 #: Each basis as the columns see it.
 _TRANSPOSED = {1: 1, 2: 2, 3: 4, 4: 3, 5: 5, 6: 6}
-#: The bases in which a row keeps a level of its own, so that only its shape decides its cluster.
-_LEVELLED = (3, 5, 6)
+#: The bases in which a row has its own mean as a term, so that only its pattern decides its cluster.
+_WITH_ROW_EFFECT = (3, 5, 6)
 # Stands in for 0 under a logarithm: 0 log 0 is then 0, and any other mass on a block of zeros is ruled out.
 _TINY = 1e-300
 # Entries of a row that are added at a time, so that a transposed matrix is read in the cache too.
@@ -31,9 +31,9 @@ def alternate(
 ) -> tuple[Array, Array]:
     """Return row and column labels, once nothing moves. The summed divergence never rises on the way."""
     counts, bases = divergence == "i_divergence", (basis, _TRANSPOSED[basis])
-    levelled = (bases[0] in _LEVELLED, bases[1] in _LEVELLED)
-    start = start_labels(items, sizes, rng, init, counts=counts, levelled=levelled)
-    rows, columns = _Side(items.values, start[0], sizes[0]), _Side(items.T.values, start[1], sizes[1])
+    own_effects = (bases[0] in _WITH_ROW_EFFECT, bases[1] in _WITH_ROW_EFFECT)
+    start = start_labels(items, sizes, rng, init, counts=counts, own_effects=own_effects)
+    rows, columns = _AxisClusters(items.values, start[0], sizes[0]), _AxisClusters(items.T.values, start[1], sizes[1])
     for _ in range(positive("max_iter", max_iter)):
         rows_moved = rows.reassign(_costs(rows, columns, bases[0], counts))
         columns_moved = columns.reassign(_costs(columns, rows, bases[1], counts))
@@ -42,7 +42,7 @@ def alternate(
     return rows.labels, columns.labels
 
 
-class _Side:
+class _AxisClusters:
     """The clusters of the rows of ``x``, with each one's sum of rows, which follows the moves."""
 
     def __init__(self, x: Matrix, labels: Array, n_clusters: int) -> None:
@@ -65,23 +65,23 @@ class _Side:
         return np.array([np.bincount(self.labels, row, len(self.sizes)) for row in values])
 
 
-def _costs(own: _Side, other: _Side, basis: int, counts: bool) -> Array:
+def _costs(own: _AxisClusters, other: _AxisClusters, basis: int, counts: bool) -> Array:
     """Return, clusters by rows, the part of a row's divergence that depends on its cluster.
 
-    That part is linear in the row's sums over the other side's clusters, or for basis 6 in the row itself.
+    That part is linear in the row's sums over the other axis' clusters, or for basis 6 in the row itself.
     """
     profiles = _profiles(own, other, basis, counts)
     widths = np.ones(len(other.labels)) if basis == 6 else other.sizes
     if counts:
         slopes = np.log(np.maximum(profiles, _TINY))
-        offsets = np.zeros(len(profiles)) if basis in _LEVELLED else profiles @ widths
+        offsets = np.zeros(len(profiles)) if basis in _WITH_ROW_EFFECT else profiles @ widths
     else:
         slopes, offsets = 2 * profiles, profiles**2 @ widths
     products = (own.x @ slopes.T.astype(own.x.dtype)).T if basis == 6 else slopes @ other.sums
     return np.subtract(offsets[:, None], products, order="C")
 
 
-def _profiles(own: _Side, other: _Side, basis: int, counts: bool) -> Array:
+def _profiles(own: _AxisClusters, other: _AxisClusters, basis: int, counts: bool) -> Array:
     """Return the part of the approximation that depends on a row's cluster g.
 
     That is m_g in basis 1, m_gh in 2 and 4, m_gh less m_g in 3 and 5, and m_gj less m_gh in 6. Under the
@@ -90,10 +90,10 @@ def _profiles(own: _Side, other: _Side, basis: int, counts: bool) -> Array:
     # Either way gives the blocks' sums; the shorter axis is the quicker to pool.
     sums = other.pooled(own.sums) if len(other.labels) <= len(own.labels) else own.pooled(other.sums).T
     blocks = sums / np.outer(own.sizes, other.sizes)
-    level = (blocks @ other.sizes / len(other.labels))[:, None]
-    if basis not in _LEVELLED:
-        return np.broadcast_to(level, blocks.shape) if basis == 1 else blocks
-    fine, coarse = (own.sums / own.sizes[:, None], blocks[:, other.labels]) if basis == 6 else (blocks, level)
+    cluster_means = (blocks @ other.sizes / len(other.labels))[:, None]
+    if basis not in _WITH_ROW_EFFECT:
+        return np.broadcast_to(cluster_means, blocks.shape) if basis == 1 else blocks
+    fine, coarse = (own.sums / own.sizes[:, None], blocks[:, other.labels]) if basis == 6 else (blocks, cluster_means)
     return fine / np.where(coarse > 0, coarse, np.inf) if counts else fine - coarse
 
 

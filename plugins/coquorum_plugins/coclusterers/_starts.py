@@ -1,13 +1,12 @@
-"""The labels that a co-clusterer starts from, and how it keeps every cluster filled."""
+"""What the co-clusterers start from: scaled matrices, initial labels, and the refilling of empty clusters."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from coquorum.core import Array, Items, Matrix, kmeans, one_of, truncated_svd, unit_rows
-
-from ._scaling import Scaled, inverse_root, standardized
 
 Init: TypeAlias = Literal["seeded", "random"]
 INITS = get_args(Init)
@@ -25,12 +24,12 @@ def start_labels(
     init: Init,
     *,
     counts: bool = False,
-    levelled: tuple[bool, bool] = (False, False),
+    own_effects: tuple[bool, bool] = (False, False),
 ) -> list[Array]:
-    """Deal rows and columns evenly to their clusters, or run k-means on each axis of a low-rank approximation.
+    """Assign rows and columns at random to clusters of equal size, or run k-means on each axis of a truncated SVD.
 
-    In that, the rows of ``counts`` have length 1. On an axis that is ``levelled``, items that differ only by an
-    offset, or for counts a factor, lie together.
+    For the SVD, the rows of ``counts`` are L2-normalised. On an axis whose items have ``own_effects``, those that
+    differ only by an offset, or for counts by a factor, lie together.
     """
     if one_of("init", init, INITS) == "random":
         return [rng.permutation(n) % k for n, k in zip(items.shape, sizes, strict=True)]
@@ -39,9 +38,9 @@ def start_labels(
     u, s, v = items.cached(("start", shared, counts), lambda: _factors(items.values, shared, counts))
     u, s, v = u[:, :rank], s[:rank], v[:, :rank]
     labels = []
-    for own, other, k, level in zip((u, v), (v, u), sizes, levelled, strict=True):
+    for own, other, k, has_own_effect in zip((u, v), (v, u), sizes, own_effects, strict=True):
         points = own * s
-        if level:
+        if has_own_effect:
             points = unit_rows(points) if counts else _without_offsets(points, other)
         labels.append(kmeans(standardized(points), k, rng, max_iter=_LLOYD_STEPS).labels.astype(np.int64))
     return labels
@@ -59,7 +58,7 @@ def refilled(labels: Array, costs: Array) -> Array:
 
 
 def _without_offsets(points: Array, basis: Array) -> Array:
-    """Return points as far apart as the rows of ``points @ basis.T`` are once each has lost its mean."""
+    """Return points as far apart as the rows of ``points @ basis.T`` are once each is centred."""
     return points @ np.linalg.qr(basis - basis.mean(axis=0)).R.T
 
 
@@ -69,3 +68,41 @@ def _factors(x: Matrix, rank: int, counts: bool) -> tuple[Array, Array, Array]:
         squares = np.vecdot(x, x) if isinstance(x, np.ndarray) else x.power(2).sum(axis=1)
         operator = Scaled(x, inverse_root(squares), np.ones(x.shape[1], x.dtype))
     return truncated_svd(operator, rank, np.random.default_rng(0), n_iter=_POWER_STEPS)
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A matrix with its rows and columns scaled, for `truncated_svd`. SciPy's operators would copy a sparse one."""
+
+    x: Any
+    left: Array
+    right: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self.left), len(self.right)
+
+    @property
+    def dtype(self) -> Any:
+        """The type of the values."""
+        return self.x.dtype
+
+    @property
+    def T(self) -> "Scaled":
+        """The transpose."""
+        return Scaled(self.x.T, self.right, self.left)
+
+    def __matmul__(self, block: Array) -> Array:
+        return self.left[:, None] * (self.x @ (self.right[:, None] * block))
+
+
+def inverse_root(values: Array) -> Array:
+    """Return ``1 / sqrt(values)``, and 0 for 0."""
+    return 1 / np.sqrt(np.where(values > 0, values, np.inf))
+
+
+def standardized(points: Array) -> Array:
+    """Centre and scale points, so that k-means in 32 bits sees their differences in any unit."""
+    points = points - points.mean(axis=0, dtype=np.float64)
+    return points / (np.abs(points).max() or 1)

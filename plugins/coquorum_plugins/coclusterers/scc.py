@@ -5,11 +5,10 @@ import numpy as np
 from coquorum.core import Array, Items, Matrix, kmeans, one_of, truncated_svd
 from coquorum.plugin import CoClusterer
 
-from ._scaling import Scaled, inverse_root, standardized
-from ._starts import INITS, Init
+from ._starts import INITS, Init, Scaled, inverse_root, standardized
 
 # The first singular value is 1, and vectors whose values are below this are rounding errors.
-_LEAST_VALUE = 1e-6
+_MIN_VALUE = 1e-6
 
 
 def fit(
@@ -34,7 +33,7 @@ def fit(
 def _embed(x: Matrix, rank: int) -> list[Array]:
     left, right = inverse_root(x @ np.ones(x.shape[1], x.dtype)), inverse_root(x.T @ np.ones(x.shape[0], x.dtype))
     u, s, v = truncated_svd(Scaled(x, left, right), rank + 1, np.random.default_rng(0))
-    kept = s > _LEAST_VALUE
+    kept = s > _MIN_VALUE
     kept[0] = False
     return [standardized(scale[:, None] * vectors * kept) for scale, vectors in ((left, u), (right, v))]
 

@@ -26,7 +26,7 @@ def combine(
     """
     threshold = fraction("threshold", threshold)
     tree = Tree(ensemble, rng, min_cluster_size, constraints)
-    return pulled(cut(tree, n_clusters, threshold), ensemble, constraints)
+    return with_soft_constraints(cut(tree, n_clusters, threshold), ensemble, constraints)
 
 
 def cut(tree: Tree, n_clusters: int | None, threshold: float = 0.5) -> Result:
@@ -37,7 +37,7 @@ def cut(tree: Tree, n_clusters: int | None, threshold: float = 0.5) -> Result:
     return tree.result(tree.at(1 - threshold), reason)
 
 
-def pulled(result: Result, ensemble: Ensemble, links: Links | None) -> Result:
+def with_soft_constraints(result: Result, ensemble: Ensemble, links: Links | None) -> Result:
     """Let soft constraints move the items that they name."""
     if links is None or links.hard.all() or result.labels.max() < 0:
         return result

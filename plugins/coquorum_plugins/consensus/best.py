@@ -1,4 +1,4 @@
-"""Best Cluster: the one run that speaks best for all."""
+"""Best Cluster: the run that agrees best with all others."""
 
 from typing import Literal, TypeAlias, get_args
 
@@ -12,7 +12,7 @@ from ._tree import Tree
 Criterion: TypeAlias = Literal["disagreement", "anmi"]
 
 # The largest table of items by slots that `_by_pairs_of_items` may make.
-_MOST_ENTRIES = 2**24
+_MAX_ENTRIES = 2**24
 
 
 def combine(ensemble: Ensemble, n_clusters: int | None, *, criterion: Criterion = "disagreement") -> Result:
@@ -70,7 +70,7 @@ def _best_gain(gains: Array) -> Array:
 
 def _disagreements(ensemble: Ensemble) -> Array:
     """Return the disagreement of each completed run, up to a constant."""
-    if len(ensemble) <= 2 * ensemble.n_runs and len(ensemble) * len(ensemble.run_of) <= _MOST_ENTRIES:
+    if len(ensemble) <= 2 * ensemble.n_runs and len(ensemble) * len(ensemble.run_of) <= _MAX_ENTRIES:
         return _by_pairs_of_items(ensemble)
     if ensemble.labels.min() >= 0:
         return np.asarray(ensemble.between_runs(Overlap.disagreement) @ ensemble.weights)

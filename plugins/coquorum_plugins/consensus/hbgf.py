@@ -6,11 +6,10 @@ from scipy import sparse
 from coquorum.core import Array, Ensemble, InputError, Items, kmeans, nearest, truncated_svd
 from coquorum.plugin import ConsensusFunction
 
-from ._incidence import incidence
-from ._votes import balanced_sample
+from ._base_clusters import balanced_sample, incidence
 
 # The cut is found on a sample of about this many items per cluster, and then applied to all.
-_ITEMS_PER_CLUSTER, _LEAST_ITEMS = 200, 5_000
+_ITEMS_PER_CLUSTER, _MIN_ITEMS = 200, 5_000
 
 
 def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) -> Array:
@@ -19,7 +18,7 @@ def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) ->
     ``A``, items by base clusters, holds the runs' weights, and the ``D`` its row and column sums. k-means runs on the
     rows of ``Dr^-1/2 U``, for the k leading left singular vectors ``U`` of ``Dr^-1/2 A Dc^-1/2`` (Dhillon 2001).
     """
-    rows, counts = balanced_sample(ensemble, max(_ITEMS_PER_CLUSTER * n_clusters, _LEAST_ITEMS), rng)
+    rows, counts = balanced_sample(ensemble, max(_ITEMS_PER_CLUSTER * n_clusters, _MIN_ITEMS), rng)
     # An item lies at the mean of its base clusters, and so a small cluster far out. On rows scaled to length 1,
     # k-means would gain more by splitting a large one.
     degrees = ensemble.gather((ensemble.weights[ensemble.run_of] * ensemble.is_cluster)[None])

@@ -11,8 +11,8 @@ from coquorum.plugin import ConsensusFunction, Result
 from .best import agglomerated, disagreement, starting_labels
 
 # A sweep costs items x runs x clusters, so new clusters are limited to about this number over the items.
-# An item that finds no room stays alone, where no other can join it.
-_ROOM = 1_000_000
+# Past that limit an item stays a singleton, which no other can join.
+_MAX_ITEM_CLUSTER_PAIRS = 1_000_000
 
 
 class _Runs(NamedTuple):
@@ -26,12 +26,12 @@ class _Runs(NamedTuple):
 
 
 class _Groups(NamedTuple):
-    """What moves as one, with its cannot-links and soft pairs, as the parts of three CSR matrices."""
+    """The must-link groups, with their cannot-link neighbours and soft pairs, as the parts of three CSR matrices."""
 
     members_ptr: Array
     members: Array
-    foes_ptr: Array
-    foes: Array
+    cannot_ptr: Array
+    cannot: Array
     partners_ptr: Array
     partners: Array
     pulls: Array
@@ -52,8 +52,8 @@ def combine(
     if constraints is not None:
         labels, groups = constraints.meet(labels.clip(0), ensemble.association(labels)), constraints.groups
     n_start = int(labels.max()) + 1
-    most_new = max(_ROOM // len(labels), 2)
-    table = np.zeros((n_clusters or min(n_start + most_new, len(labels)), len(ensemble.run_of)))
+    max_new = max(_MAX_ITEM_CLUSTER_PAIRS // len(labels), 2)
+    table = np.zeros((n_clusters or min(n_start + max_new, len(labels)), len(ensemble.run_of)))
     table[: max(n_start, 1)] = ensemble.table(labels)
     joined, seen = ensemble.pair_weights(table)
     of_group = np.empty(groups.max() + 1, np.int64)
@@ -71,7 +71,7 @@ def combine(
 
 
 def _start(ensemble: Ensemble, n_clusters: int | None, rng: np.random.Generator) -> Array:
-    """In one run, strays can outnumber a small cluster's members, and with k fixed no single moves bring it back."""
+    """Return the better start. With k fixed, single moves cannot recover a small cluster that the best run lost."""
     starts = [starting_labels(ensemble, n_clusters, rng)]
     if n_clusters is not None and n_clusters in ensemble.n_clusters:
         with suppress(InputError):  # the tree of large data may have fewer leaves than a run has clusters
@@ -104,13 +104,13 @@ def _update(runs: _Runs, members: Array, gains: Array, cluster: int, sign: int) 
 def _best_cluster(gain: Array, own: int, free: bool) -> int:
     """Return where to move. A tie, or a rounding error, moves nothing."""
     if own >= 0:
-        best, most = own, gain[own] + 1e-7
+        best, best_gain = own, gain[own] + 1e-7
     else:  # an item without a cluster takes even an empty one, so that others can join it there
-        best, most = own, -1e-7 if free else -np.inf
+        best, best_gain = own, -1e-7 if free else -np.inf
     for c in range(len(gain)):
-        if gain[c] > most:
-            best, most = c, gain[c]
-    return -1 if free and most < -1e-8 else best
+        if gain[c] > best_gain:
+            best, best_gain = c, gain[c]
+    return -1 if free and best_gain < -1e-8 else best
 
 
 @kernel
@@ -127,7 +127,7 @@ def _search(runs: _Runs, groups: _Groups, gains: Array, labels: Array, free: boo
             members = groups.members[groups.members_ptr[g] : groups.members_ptr[g + 1]]
             if not free and own >= 0 and sizes[own] == len(members):
                 continue
-            # A single item need not leave its cluster to be priced: its pair with itself is known.
+            # A single item need not leave its cluster to be evaluated: its pair with itself is known.
             inside = own >= 0 and len(members) == 1
             if own >= 0 and not inside:
                 _update(runs, members, gains, own, -1)
@@ -142,9 +142,9 @@ def _search(runs: _Runs, groups: _Groups, gains: Array, labels: Array, free: boo
             for entry in range(groups.partners_ptr[g], groups.partners_ptr[g + 1]):
                 if labels[groups.partners[entry]] >= 0:
                     gain[labels[groups.partners[entry]]] += groups.pulls[entry]
-            for foe in groups.foes[groups.foes_ptr[g] : groups.foes_ptr[g + 1]]:
-                if labels[foe] >= 0:
-                    gain[labels[foe]] = -np.inf
+            for neighbor in groups.cannot[groups.cannot_ptr[g] : groups.cannot_ptr[g + 1]]:
+                if labels[neighbor] >= 0:
+                    gain[labels[neighbor]] = -np.inf
             if not free and own >= 0:
                 # An item that loses everywhere loses least in the smallest cluster, which such items would swamp.
                 per_member = min(gain[own] / (sizes[own] - len(members)), 0)

@@ -5,7 +5,7 @@ import numpy as np
 from coquorum.core import Array, Ensemble, InputError, non_negative
 from coquorum.plugin import ConsensusFunction, Result
 
-from ._jaccard import jaccard
+from ._base_clusters import jaccard
 from ._tree import Tree
 
 
@@ -20,10 +20,10 @@ def combine(
     if non_negative("theta", theta) == 0:
         raise InputError(f"`theta` must be above 0, not {theta!r}.")
     entropies = _entropies(ensemble)
-    # A few strays raise the entropy of a small cluster far more than that of a large one. By entropy alone, the runs
-    # that lose an item to a large cluster would outweigh all those that place it rightly.
+    # A few misplaced items raise the entropy of a small cluster far more than that of a large one. By entropy alone,
+    # the runs that lose an item to a large cluster would outweigh all those that place it rightly.
     excess = (entropies - _of_best_matches(ensemble, entropies)).clip(0)
-    tree = Tree(ensemble, rng, min_cluster_size, credit=np.exp(-excess / theta))
+    tree = Tree(ensemble, rng, min_cluster_size, cluster_weights=np.exp(-excess / theta))
     return tree.result(tree.into(n_clusters), "")
 
 

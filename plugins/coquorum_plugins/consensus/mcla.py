@@ -5,11 +5,10 @@ import numpy as np
 from coquorum.core import MAX_PAIRWISE, Array, Ensemble, InputError, kmeans, truncated_svd, unit_rows
 from coquorum.plugin import ConsensusFunction
 
-from ._jaccard import jaccard
-from ._votes import winners
+from ._base_clusters import jaccard, winners
 
 # Each base cluster is compared with those of just enough runs to reach both of these numbers.
-_LEAST_CLUSTERS, _LEAST_RUNS = 1_500, 10
+_MIN_CLUSTERS, _MIN_RUNS = 1_500, 10
 
 
 def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) -> Array:
@@ -36,7 +35,7 @@ def _embed(ensemble: Ensemble, slots: Array, rank: int, rng: np.random.Generator
     """Place the base clusters at ``slots`` by the leading singular vectors of their normalised overlaps."""
     landmarks = _landmarks(ensemble, slots, rank, rng)
     overlap = _jaccard(ensemble, landmarks, slots)
-    down, across = (ensemble.weights[ensemble.run_of[side]].astype(np.float32) for side in (landmarks, slots))
+    down, across = (ensemble.weights[ensemble.run_of[chosen]].astype(np.float32) for chosen in (landmarks, slots))
     row_sums, column_sums = overlap @ across, down @ overlap
     overlap *= np.sqrt(down / row_sums)[:, None]
     overlap *= np.sqrt(across / column_sums.clip(1e-12))
@@ -45,12 +44,12 @@ def _embed(ensemble: Ensemble, slots: Array, rank: int, rng: np.random.Generator
 
 def _landmarks(ensemble: Ensemble, slots: Array, rank: int, rng: np.random.Generator) -> Array:
     """Return the slots of enough runs, drawn by weight, to compare all others with."""
-    runs, enough = ensemble.run_of[slots], max(_LEAST_CLUSTERS, rank)
-    if len(slots) <= enough or ensemble.n_runs <= _LEAST_RUNS:
+    runs, enough = ensemble.run_of[slots], max(_MIN_CLUSTERS, rank)
+    if len(slots) <= enough or ensemble.n_runs <= _MIN_RUNS:
         return slots
     order = np.argsort(rng.exponential(size=ensemble.n_runs) / ensemble.weights)
     n_found = np.cumsum(np.bincount(runs, minlength=ensemble.n_runs)[order])
-    n_runs = max(int(np.searchsorted(n_found, enough)) + 1, _LEAST_RUNS)
+    n_runs = max(int(np.searchsorted(n_found, enough)) + 1, _MIN_RUNS)
     return slots[np.isin(runs, order[:n_runs])]
 
 

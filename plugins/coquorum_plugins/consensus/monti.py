@@ -20,7 +20,7 @@ from coquorum.plugin import ConsensusFunction, Result
 
 _BINS = 100
 # A k that adds less than this share to the area under the CDF has only peeled off a few items.
-_LEAST_DELTA_AREA = 0.025
+_MIN_DELTA_AREA = 0.025
 _PAC_TIE = 0.005
 
 
@@ -99,15 +99,15 @@ def _rank(scores: dict[int, dict[str, float]]) -> list[int]:
     """Recommend one k, and then each time the best of those that are left."""
     ranking: list[int] = []
     while left := [k for k in scores if k not in ranking]:
-        useful = [k for k in left if scores[k]["delta_area"] >= _least_delta_area(k)] or left[:1]
+        useful = [k for k in left if scores[k]["delta_area"] >= _min_delta_area(k)] or left[:1]
         least = min(scores[k]["pac"] for k in useful)
         ranking.append(max(k for k in useful if scores[k]["pac"] <= least + _PAC_TIE))
     return ranking
 
 
-def _least_delta_area(k: int) -> float:
+def _min_delta_area(k: int) -> float:
     # Going from k - 1 to k clusters of equal size adds only 1 / (k (k - 2)), so ask for no more than half of that.
-    return min(_LEAST_DELTA_AREA, 0.5 / max(k * (k - 2), 1))
+    return min(_MIN_DELTA_AREA, 0.5 / max(k * (k - 2), 1))
 
 
 @kernel

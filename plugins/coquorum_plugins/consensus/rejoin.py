@@ -14,10 +14,10 @@ _MERGES_UNDONE = 3
 _N_COMPONENTS = 50
 # At 1 this is Ward's criterion, which splits large clusters. At 0 a few outlying items would keep a cluster.
 _SIZE_POWER = 0.4
-# The tree's cut stands if it parts under this share of the neighbours that the new one does, among so many items.
-_SHARE_AT_A_GAP, _N_NEIGHBORS, _ENOUGH_ITEMS = 0.25, 5, 2_000
+# The tree's cut is kept if it separates fewer than this share of the neighbours that the new cut separates.
+_SHARE_AT_A_DIP, _N_NEIGHBORS, _MAX_SAMPLED_ITEMS = 0.25, 5, 2_000
 _ITEMS_FOR_HALF_TRUST = 100
-# A few items' spread is pulled towards that of all, as if there were this many more.
+# A small cluster's variance is shrunk towards the pooled variance, which counts as this many items.
 _PRIOR_ITEMS = 3
 
 
@@ -34,20 +34,20 @@ def combine(
 
     Runs with more clusters than the answer say little about which of them belong together. A merge costs
     ``d ** 2 * (1 / m + 1 / n) ** -0.4`` for clusters of ``m`` and ``n`` items with means ``d`` apart. The tree's own
-    cut stands where it meets more of the constraints, agrees far better with the runs, or follows a gap, as between
-    two rings.
+    cut is kept where it meets more of the constraints, agrees far better with the runs, or follows a dip in density,
+    as between two rings.
     """
     tree, points = Tree(ensemble, rng, min_cluster_size, constraints), items.components(_N_COMPONENTS)
 
     def improved(own: Array, k: int) -> Array:
-        finer = ensemble.complete(tree.into(min(k + _MERGES_UNDONE, tree.most_clusters)))
+        finer = ensemble.complete(tree.into(min(k + _MERGES_UNDONE, tree.max_clusters)))
         rejoined = np.where(own < 0, own, _merged(points, finer, k))
-        return own if _stands(own, rejoined, ensemble, items, constraints) else rejoined
+        return own if _keeps_tree_cut(own, rejoined, ensemble, items, constraints) else rejoined
 
     result = agglomerative.cut(tree, n_clusters)
     cuts = {k: improved(own, k) for k, own in result.cuts.items()}
     result = replace(result, labels=cuts.get(result.labels.max() + 1, result.labels), cuts=cuts)
-    return agglomerative.pulled(result, ensemble, constraints)
+    return agglomerative.with_soft_constraints(result, ensemble, constraints)
 
 
 def _merged(points: Array, labels: Array, k: int) -> Array:
@@ -73,24 +73,24 @@ def _merge_costs(sizes: Array, sums: Array, squares: Array) -> Array:
     return costs
 
 
-def _stands(own: Array, rejoined: Array, ensemble: Ensemble, items: Items, links: Links | None) -> bool:
+def _keeps_tree_cut(own: Array, rejoined: Array, ensemble: Ensemble, items: Items, links: Links | None) -> bool:
     """Tell whether the tree's ``own`` cut is plainly the better one."""
     if links is not None and (excess := links.violated(rejoined).sum() - links.violated(own).sum()):
         return bool(excess > 0)
-    return _agrees_far_better(own, rejoined, ensemble) or _follows_a_gap(own, rejoined, items)
+    return _agrees_far_better(own, rejoined, ensemble) or _follows_a_density_dip(own, rejoined, items)
 
 
 def _agrees_far_better(own: Array, rejoined: Array, ensemble: Ensemble) -> bool:
-    """Compare both with the runs. The more items those saw, the less agreement the means may give away."""
+    """Compare both with the runs. The more items there are, the less agreement the new cut may lose."""
     trust = len(ensemble) / (len(ensemble) + _ITEMS_FOR_HALF_TRUST)
     return bool(ensemble.overlap(rejoined).kappa().mean() < trust * ensemble.overlap(own).kappa().mean())
 
 
-def _follows_a_gap(own: Array, rejoined: Array, items: Items) -> bool:
-    rows = np.arange(0, len(items), -(-len(items) // _ENOUGH_ITEMS))
+def _follows_a_density_dip(own: Array, rejoined: Array, items: Items) -> bool:
+    rows = np.arange(0, len(items), -(-len(items) // _MAX_SAMPLED_ITEMS))
     neighbors = items.cached("some neighbors", lambda: rows[items.subset(rows).neighbors(_N_NEIGHBORS)])
     parted = [(labels[neighbors] != labels[rows, None]).sum() for labels in (own, rejoined)]
-    return bool(parted[0] < _SHARE_AT_A_GAP * parted[1])
+    return bool(parted[0] < _SHARE_AT_A_DIP * parted[1])
 
 
 RECORD = ConsensusFunction("rejoin", combine)

@@ -5,10 +5,10 @@ import numpy as np
 from coquorum.core import Array, Ensemble
 from coquorum.plugin import ConsensusFunction
 
-from ._votes import balanced_sample, winners
+from ._base_clusters import balanced_sample, winners
 from .best import starting_labels
 
-_MOST_ROUNDS = 20
+_MAX_ROUNDS = 20
 # The first reference only has to be roughly right, so it is made from about this many items.
 _REFERENCE_ITEMS = 10_000
 
@@ -23,16 +23,16 @@ def combine(ensemble: Ensemble, n_clusters: int, *, rng: np.random.Generator) ->
     rows = balanced_sample(ensemble, _REFERENCE_ITEMS, rng)[0]
     labels = np.full(len(ensemble), -1)
     labels[rows] = starting_labels(ensemble.subset(rows), n_clusters, rng)
-    ballots = None
-    for _ in range(_MOST_ROUNDS):
-        previous, ballots = ballots, _ballots(ensemble, labels)
-        if previous is not None and np.array_equal(ballots, previous):
+    votes = None
+    for _ in range(_MAX_ROUNDS):
+        previous, votes = votes, _votes(ensemble, labels)
+        if previous is not None and np.array_equal(votes, previous):
             break
-        labels = winners(ensemble.gather(ballots))
+        labels = winners(ensemble.gather(votes))
     return labels
 
 
-def _ballots(ensemble: Ensemble, labels: Array) -> Array:
+def _votes(ensemble: Ensemble, labels: Array) -> Array:
     """Return, clusters by slots, the weight with which each slot votes for each cluster."""
     from scipy.optimize import linear_sum_assignment
 

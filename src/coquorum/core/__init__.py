@@ -15,22 +15,18 @@ from ._arrays import (
     spread,
     unit_rows,
 )
-from ._checks import fraction, non_negative, one_of, positive
+from ._checks import fraction, non_negative, one_of, positions, positive
 from ._cluster_distances import ClusterDistances, cluster_distances
 from ._constraints import Constraints, resolve, resolve_cross
-from ._ensemble import NOISE, UNSEEN, Ensemble
-from ._errors import InputError, some, unknown
+from ._ensemble import NOISE, UNSEEN, Ensemble, Overlap
 from ._items import Items
 from ._kernel import kernel
-from ._kmeans import KMeans, kmeans
+from ._kmeans import KMeans, kmeans, plus_plus
 from ._linalg import ShiftedRows, centered, principal_axes, truncated_svd
 from ._links import SOFT_PENALTY, Links
-from ._messages import CoquorumWarning, argument, arguments_as, log, warn
+from ._messages import CoquorumWarning, InputError, argument, arguments_as, log, some, unknown, warn
 from ._metrics import Geometry, MetricLike, find_metric, manhattan, whiten
-from ._names import positions
 from ._neighbors import NeighborIndex, nearest
-from ._overlap import Overlap
-from ._seeding import plus_plus
 from ._trees import LINKAGES, consensus_tree, cut_tree, linkage_tree
 
 __all__ = [

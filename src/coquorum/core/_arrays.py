@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._errors import InputError
-from ._messages import argument
+from ._messages import InputError, argument
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Array | sparse.csr_array
@@ -19,13 +18,13 @@ _T = TypeVar("_T")
 MAX_PAIRWISE = 25_000
 #: The most entries of a sparse matrix that an algorithm may have as a dense one.
 MAX_DENSE = 2**26
-_SMALL = MAX_DENSE // 4
+_MAX_SMALL_ENTRIES = MAX_DENSE // 4
 _BLOCK_ENTRIES = 2**20
 
 
 def is_large(matrix: Matrix) -> bool:
-    """Tell whether a dense copy is worth avoiding. A smaller sparse matrix gets one, and so the very same labels."""
-    return bool(matrix.shape[0] * matrix.shape[1] > _SMALL)
+    """Tell whether a dense copy is worth avoiding. A smaller sparse matrix gets one, and so the same labels."""
+    return bool(matrix.shape[0] * matrix.shape[1] > _MAX_SMALL_ENTRIES)
 
 
 def dense(matrix: Matrix) -> Array:
@@ -110,7 +109,7 @@ def by_size(labels: Array) -> Array:
 
 
 def spread(values: Array, mask: Array | None, blank: Any) -> Array:
-    """Give ``values`` for the items in ``mask`` a row for every item, with ``blank`` for the others."""
+    """Expand ``values``, which belong to the items in ``mask``, to all items; the others get ``blank``."""
     if mask is None:
         return values
     out = np.full((len(mask), *values.shape[1:]), blank, np.result_type(values, blank))

@@ -27,7 +27,7 @@ class ClusterDistances:
     diameter: float
 
     def silhouettes(self) -> Array:
-        """Return each item's silhouette width: 0 for an item alone, and NaN if there is one cluster."""
+        """Return each item's silhouette width (Rousseeuw 1987): 0 for a singleton, and NaN if there is one cluster."""
         sizes, own = np.bincount(self.labels), (np.arange(len(self.labels)), self.labels)
         if len(sizes) < 2:
             return np.full(len(self.labels), np.nan)
@@ -39,7 +39,7 @@ class ClusterDistances:
 
 
 def cluster_distances(items: Items, labels: Array) -> ClusterDistances:
-    """Sum up the distances within and between clusters, numbered from 0 without gaps, once for all who ask."""
+    """Sum up the distances within and between clusters, numbered consecutively from 0; the result is cached."""
     return items.cached(("cluster distances", labels.tobytes()), lambda: _pass(items, labels))
 
 
@@ -70,14 +70,14 @@ def _add_block(distances: Array, top: int, left: int, labels: Array, sums: Array
             stop += 1
         for a in range(height):
             row, row_bits = distances[a, start:stop], bits[a, start:stop]
-            total, squares, least, most = 0.0, 0.0, extremes[1], extremes[2]
+            total, squares, least, greatest = 0.0, 0.0, extremes[1], extremes[2]
             for b in range(len(row)):
                 total, squares = total + row[b], squares + row[b] * row[b]
-                least, most = min(least, row_bits[b]), max(most, row_bits[b])
+                least, greatest = min(least, row_bits[b]), max(greatest, row_bits[b])
             sums[cluster, top + a] += total
             totals[0] += squares if top == left else 2 * squares
             if labels[top + a] == cluster:
-                extremes[2] = most
+                extremes[2] = greatest
             else:
                 extremes[1] = least
         start = stop

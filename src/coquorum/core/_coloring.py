@@ -9,7 +9,7 @@ from ._arrays import Array
 from ._kernel import kernel
 
 _SWAP_SWEEPS = 3
-# Colouring is NP-hard, so the search for a way out of the last conflicts is bounded.
+# Colouring is NP-hard, so the search for a colouring without conflicts is bounded.
 _REPAIR_STEPS_PER_NODE = 200
 
 
@@ -28,7 +28,7 @@ def keep_apart(graph: sparse.csr_array, scores: Array) -> Array:
 
 @kernel
 def _color(indptr: Array, neighbors: Array, scores: Array) -> Array:
-    """Colour the most hemmed-in node first, and then the surest (Brelaz 1979); exact for two colours."""
+    """Colour by DSATUR (Brelaz 1979), with ties going to the node with the clearest score; exact for two colours."""
     n, k = scores.shape
     colors, blocked, n_blocked = np.full(n, -1), np.zeros((n, k), np.int64), np.zeros(n, np.int64)
     queue = [(0, scores[node].mean() - scores[node].max(), node) for node in range(n)]
@@ -52,26 +52,26 @@ def _color(indptr: Array, neighbors: Array, scores: Array) -> Array:
 
 @kernel
 def _repair(indptr: Array, neighbors: Array, colors: Array, k: int, rng: np.random.Generator) -> Array:
-    """Recolour nodes in conflict, mostly to the colour with the fewest, and return the best colouring seen."""
+    """Recolour nodes in conflict by a randomised min-conflicts search, and return the best colouring seen."""
     best, change, lowest = colors.copy(), 0, 0
-    suspects = list(range(len(colors)))
+    unchecked = list(range(len(colors)))
     for _ in range(_REPAIR_STEPS_PER_NODE * len(colors)):
-        if not suspects:
+        if not unchecked:
             break
-        pick = int(rng.random() * len(suspects))
-        node, suspects[pick] = suspects[pick], suspects[-1]
-        suspects.pop()
-        around, clashes = neighbors[indptr[node] : indptr[node + 1]], np.zeros(k, np.int64)
+        pick = int(rng.random() * len(unchecked))
+        node, unchecked[pick] = unchecked[pick], unchecked[-1]
+        unchecked.pop()
+        around, conflicts = neighbors[indptr[node] : indptr[node + 1]], np.zeros(k, np.int64)
         for other in around:
-            clashes[colors[other]] += 1
-        if not clashes[colors[node]]:
+            conflicts[colors[other]] += 1
+        if not conflicts[colors[node]]:
             continue
-        # The noise breaks ties and, now and then, takes a step back.
-        color = (clashes + 1.3 * rng.random(k)).argmin()
-        change, colors[node] = change + clashes[color] - clashes[colors[node]], color
-        if clashes[color]:
-            suspects.append(node)
-            suspects.extend([other for other in around if colors[other] == color])
+        # The noise breaks ties and, now and then, leaves a local optimum.
+        color = (conflicts + 1.3 * rng.random(k)).argmin()
+        change, colors[node] = change + conflicts[color] - conflicts[colors[node]], color
+        if conflicts[color]:
+            unchecked.append(node)
+            unchecked.extend([other for other in around if colors[other] == color])
         if change < lowest:
             best, lowest = colors.copy(), change
     return best
@@ -79,7 +79,7 @@ def _repair(indptr: Array, neighbors: Array, colors: Array, k: int, rng: np.rand
 
 @kernel
 def _swap_chains(indptr: Array, neighbors: Array, scores: Array, colors: Array) -> Array:
-    """Swap two colours along a connected chain of them where that raises the score; no conflict arises."""
+    """Swap the two colours of a Kempe chain where that raises the score, which adds no conflict."""
     n, k = scores.shape
     chain = np.empty(n, np.int64)
     for _ in range(_SWAP_SWEEPS):

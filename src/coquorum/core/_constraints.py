@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ._arrays import Array
-from ._checks import one_of
-from ._errors import InputError, some
+from ._checks import one_of, positions
 from ._links import Links
-from ._messages import argument
-from ._names import positions
+from ._messages import InputError, argument, some
 
 
 class Constraints:

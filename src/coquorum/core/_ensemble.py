@@ -1,15 +1,15 @@
-"""An ensemble is a table of labels, items by runs."""
+"""An ensemble is a table of labels, items by runs. Partitions are compared with it through contingency tables."""
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ._arrays import MAX_PAIRWISE, Array, check_pairwise, read_only
-from ._errors import InputError
 from ._kernel import kernel
-from ._overlap import Overlap
+from ._messages import InputError
 
 #: The label of an item that a run left out.
 UNSEEN = -1
@@ -20,9 +20,10 @@ NOISE = -2
 class Ensemble:
     """The labels that many runs gave to the same items.
 
-    Every label of every run, `NOISE` and `UNSEEN` included, has a *slot*. A `table` counts the items of each slot
-    in each cluster of a partition, and `gather` carries values from the slots back to the items. Together they
-    answer questions about all pairs of items in time linear in the items. A plugin gets a `read_only` view.
+    A *slot* is a column of the runs' one-hot encoding: there is one for each base cluster, and for each run's `NOISE`
+    and `UNSEEN`. `table` is the contingency table of a partition against all slots, and `gather` sums values of the
+    slots for each item. Together they give sums over the consensus matrix without forming it, in time linear in the
+    items. A plugin gets a `read_only` view.
 
     Attributes
     ----------
@@ -131,7 +132,8 @@ class Ensemble:
     def association(self, labels: Array) -> Array:
         """Return, items by clusters, the share of its pairs with a cluster's other members that an item was joined in.
 
-        The share is 0 where no run saw such a pair, and 1 for an item alone in its cluster.
+        This is item consensus (Monti et al. 2003), pooled over the pairs. It is 0 where no run saw such a pair, and 1
+        for an item alone in its cluster.
         """
         table, own = self.table(labels), np.flatnonzero(labels >= 0)
         joined, seen = self.pair_weights(table)
@@ -172,7 +174,7 @@ class Ensemble:
         by_run = self.labels.T.astype(np.int16 if self.labels.max(initial=0) < 2**15 else np.int32, order="C")
         return _shares(by_run, weights, np.empty((2, len(self)), weights.dtype), np.empty((len(self), len(self))))
 
-    def overlap(self, labels: Array, first_run: int = 0) -> Overlap:
+    def overlap(self, labels: Array, first_run: int = 0) -> "Overlap":
         """Compare ``labels`` with every run, on the items that both have."""
         n_clusters = int(labels.max(initial=UNSEEN)) + 1
         if labels.min(initial=0) == NOISE:
@@ -180,7 +182,7 @@ class Ensemble:
         table = self.table(labels, first_run)
         return Overlap(table * self.is_cluster, self.seen(table), self._starts, n_clusters)
 
-    def between_runs(self, measure: Callable[[Overlap], Array]) -> Array:
+    def between_runs(self, measure: Callable[["Overlap"], Array]) -> Array:
         """Return a symmetric ``measure``, such as `Overlap.kappa`, for all pairs of runs."""
         by_run = np.ascontiguousarray(self.labels.T)
         upper = np.triu([measure(self.overlap(labels, run)) for run, labels in enumerate(by_run)])
@@ -232,3 +234,60 @@ def _gather(slots: Array, values: Array) -> Array:
             for c in range(values.shape[1]):
                 out[i, c] += values[slot, c]
     return out
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The contingency tables of one partition against each run, as `Ensemble.overlap` gives them.
+
+    Each method returns one number per run. An item that either partition calls noise is a singleton there.
+    """
+
+    #: Clusters by slots: the items in both.
+    joint: Array
+    #: Clusters by runs: the items of the cluster that the run saw.
+    seen: Array
+    #: Per run, its first slot.
+    starts: Array
+    #: The rows that are clusters. A row past them holds the items that the partition calls noise.
+    n_clusters: int
+
+    def disagreement(self) -> Array:
+        """Count the pairs of items that one partition joins and the other splits."""
+        both, ours, theirs = self.joined_pairs()
+        return np.asarray(ours + theirs - 2 * both)
+
+    def kappa(self) -> Array:
+        """Return the adjusted Rand index (Hubert and Arabie 1985), which is Cohen's kappa on pairs of items."""
+        both, ours, theirs = self.joined_pairs()
+        pairs = _pairs(self.seen.sum(axis=0))
+        expected = ours * theirs / np.maximum(pairs, 1)
+        maximum_gain = (ours + theirs) / 2 - expected
+        return np.asarray(
+            np.divide(both - expected, maximum_gain, out=(pairs > 0).astype(float), where=maximum_gain > 1e-9)
+        )
+
+    def nmi(self) -> Array:
+        """Return mutual information over the geometric mean of the entropies; 0 if either has one cluster."""
+        total = _x_log_x(self.seen.sum(axis=0))
+        ours = total - _x_log_x(self.seen[: self.n_clusters]).sum(axis=0)
+        theirs = total - self._per_run(_x_log_x(self.joint.sum(axis=0)))
+        joint = total - self._per_run(_x_log_x(self.joint[: self.n_clusters]).sum(axis=0))
+        scale = np.sqrt((ours * theirs).clip(0))
+        return np.asarray(np.divide(ours + theirs - joint, scale, out=np.zeros_like(scale), where=scale > 0).clip(0, 1))
+
+    def joined_pairs(self) -> tuple[Array, Array, Array]:
+        """Count the pairs of items that are joined by both, by the partition, and by the run."""
+        both, ours = (_pairs(counts[: self.n_clusters]).sum(axis=0) for counts in (self.joint, self.seen))
+        return self._per_run(both), ours, self._per_run(_pairs(self.joint.sum(axis=0)))
+
+    def _per_run(self, per_slot: Array) -> Array:
+        return np.add.reduceat(per_slot, self.starts)
+
+
+def _pairs(counts: Array) -> Array:
+    return counts * (counts - 1) / 2
+
+
+def _x_log_x(counts: Array) -> Array:
+    return np.asarray(counts * np.log(np.maximum(counts, 1)))

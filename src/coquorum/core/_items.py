@@ -6,28 +6,27 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ._arrays import MAX_PAIRWISE, Array, Matrix, check_pairwise, read_only
-from ._embedding import embed
 from ._kernel import kernel
 from ._linalg import ShiftedRows, centered, principal_axes
-from ._metrics import Geometry, MetricLike, find_metric
+from ._metrics import Geometry, MetricLike, embed, find_metric
 from ._neighbors import neighbors_among_points, neighbors_by_distances, neighbors_in_graph
 from ._pairs import Pairs
-from ._twins import first_alike, first_twins
 
 _T = TypeVar("_T")
 
 # Past this many items, neighbours are approximate.
-_MOST_EXACT_NEIGHBORS = 20_000
+_MAX_EXACT_NEIGHBORS = 20_000
 # Components and neighbours are computed in steps of these sizes, so that runs share them, and so that
 # no answer depends on which run asked first.
 _COMPONENT_STEP, _NEIGHBOR_STEP = 50, 30
 
 
 class Items:
-    """The things to cluster: the rows of a matrix, under a metric.
+    """The samples, cells or genes to cluster: the rows of a matrix, under a metric.
 
     Whatever is derived from the matrix is computed on first use, once, and shared by all runs and threads.
     The matrix and these arrays are read-only.
@@ -85,7 +84,7 @@ class Items:
 
     @property
     def embedding(self) -> Array | ShiftedRows:
-        """Coordinates, in 32 bits, in which the metric is plain for its `geometry`: correlations are cosines.
+        """Coordinates, in 32 bits, in which the metric is a Euclidean or Manhattan distance, or one minus a cosine.
 
         They are dense, except for a large sparse matrix. `components` is always dense.
         """
@@ -98,8 +97,8 @@ class Items:
 
     @property
     def twins(self) -> Array:
-        """For each item, the position of the first item with the very same values."""
-        return self._shared("twins", self._find_twins)
+        """For each item, the position of the first of its duplicates: the items with identical values."""
+        return self._shared("duplicates", self._find_duplicates)
 
     def cached(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """Return ``compute()``, calling it once for each ``key`` however many runs and threads ask."""
@@ -155,8 +154,8 @@ class Items:
     def _embed(self) -> Array | ShiftedRows:
         return embed(self.values, self._metric, lambda: self.distances)
 
-    def _find_twins(self) -> Array:
-        return np.arange(len(self)) if self.geometry == "graph" else first_twins(self.values)
+    def _find_duplicates(self) -> Array:
+        return np.arange(len(self)) if self.geometry == "graph" else _first_duplicates(self.values)
 
     def _project(self, rank: int) -> Array:
         x = self.embedding
@@ -169,7 +168,7 @@ class Items:
         if self.geometry not in {"euclidean", "angular"}:
             check_pairwise(len(self), f"The neighbour search under {self.metric!r}", "'euclidean'", 4 * MAX_PAIRWISE)
             return neighbors_by_distances(self._pairs, self.shape, k)
-        points, exact = self.embedding, len(self) <= _MOST_EXACT_NEIGHBORS
+        points, exact = self.embedding, len(self) <= _MAX_EXACT_NEIGHBORS
         if isinstance(points, np.ndarray):
             return neighbors_among_points(_on_sphere(points) if self.geometry == "angular" else points, k, exact)
         if exact:
@@ -219,12 +218,12 @@ class _Subset(Items):
     def _embed(self) -> Array | ShiftedRows:
         return self._whole.embedding[self._rows]
 
-    def _find_twins(self) -> Array:
-        return first_alike(self._whole.twins[self._rows])
+    def _find_duplicates(self) -> Array:
+        return _first_occurrences(self._whole.twins[self._rows])
 
 
 def _on_sphere(directions: Array) -> Array:
-    """Give rows of zeros a direction of their own. At the origin they would be nearer to all than a weak correlate."""
+    """Give rows of zeros their own direction; at the origin they would be nearer than a weakly correlated row."""
     blank = ~directions.any(axis=1)
     return np.column_stack([directions, blank]) if blank.any() else directions
 
@@ -235,4 +234,33 @@ def _square(distances: Array, rows: Array) -> Array:
     for a, i in enumerate(rows):
         for b, j in enumerate(rows):
             out[a, b] = distances[i, j]
+    return out
+
+
+def _first_duplicates(values: Matrix) -> Array:
+    """Return, per row, the position of the first identical row. Rows are told apart by a random projection."""
+    probe = np.random.default_rng(0).random(int(values.shape[1]))
+    return _first_occurrences(_random_projection(values, probe) if isinstance(values, np.ndarray) else values @ probe)
+
+
+def _first_occurrences(keys: Array) -> Array:
+    """Return, per key, the position at which it first occurs."""
+    codes = pd.factorize(keys)[0]
+    # Codes count up in order of first appearance, so a new one raises their running maximum.
+    is_first = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+    return np.flatnonzero(is_first)[codes]
+
+
+@kernel
+def _random_projection(x: Array, probe: Array) -> Array:
+    """Return ``(x - x[0]) @ probe``, rounded alike in every row, which BLAS does not promise.
+
+    Without the subtraction, different rows far from the origin would round to one number.
+    """
+    out = np.empty(len(x))
+    for i in range(len(x)):
+        total = 0.0
+        for f in range(len(probe)):
+            total += (np.float64(x[i, f]) - x[0, f]) * probe[f]
+        out[i] = total
     return out

@@ -6,12 +6,12 @@ from ._arrays import Array
 from ._kernel import kernel
 
 # Past this many features, O(p log p) a pair beats a matrix product over the p(p - 1)/2 signs.
-_MOST_FEATURES_FOR_SIGNS = 400
+_MAX_FEATURES_FOR_SIGNS = 400
 
 
 def uses_signs(n_features: int) -> bool:
     """Tell whether tau is computed from `signs` at this number of features."""
-    return n_features <= _MOST_FEATURES_FOR_SIGNS
+    return n_features <= _MAX_FEATURES_FOR_SIGNS
 
 
 @kernel

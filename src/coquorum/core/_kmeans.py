@@ -1,10 +1,11 @@
-"""k-means on dense or sparse rows, in the three geometries whose centres are sums of rows.
+"""k-means on dense or sparse rows, in the three geometries whose centres are sums of rows, and its seeding.
 
 The kernels get their work space from Python and call few NumPy functions, since each would add to the time
 that the very first call spends compiling.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +14,6 @@ from ._arrays import Array, kernel_input
 from ._kernel import kernel
 from ._linalg import ShiftedRows
 from ._metrics import Geometry
-from ._seeding import plus_plus
 
 # Rows per matrix product: enough for BLAS to be efficient, few enough to stay in the cache.
 _BLOCK = 128
@@ -88,16 +88,18 @@ class _Rows:
 def _solve(rows: _Rows, weights: Array, seeds: Array, max_iter: int) -> KMeans:
     centers = rows.take(seeds)
     n, (k, p) = len(weights), centers.shape
-    labels, doubtful = np.full(n, -1, np.int32), rows.everything.copy()
-    sign, margin, gap = np.ones(n), np.zeros(n), np.zeros(n)
-    per_row = (rows.squares, weights, labels, sign, margin, gap, doubtful)
-    sums, mass, counts, moved = np.zeros((k, p)), np.zeros(k), np.zeros(k, np.int64), np.zeros(k)
-    per_cluster = (centers, rows.squares[seeds], sums, mass, counts, moved)
+    labels, pending = np.full(n, -1, np.int32), rows.everything.copy()
+    sign, margin, distance = np.ones(n), np.zeros(n), np.zeros(n)
+    per_row = (rows.squares, weights, labels, sign, margin, distance, pending)
+    sums, total_weight, counts, moved = np.zeros((k, p)), np.zeros(k), np.zeros(k, np.int64), np.zeros(k)
+    per_cluster = (centers, rows.squares[seeds], sums, total_weight, counts, moved)
     size = _BLOCK if rows.sparse is None else _BLOCK * _BLOCK
     per_block = (rows.block, np.empty(size, np.int32), np.empty((2, size), np.float32))
     _lloyd(rows.values, rows.sparse, per_row, per_cluster, per_block, rows.unit, rows.axial, max_iter)
     sizes = np.vecdot(sums, sums)
-    explained = 2 * np.sqrt(sizes) - mass if rows.unit else sizes / np.where(mass > 0, mass, np.inf)
+    explained = (
+        2 * np.sqrt(sizes) - total_weight if rows.unit else sizes / np.where(total_weight > 0, total_weight, np.inf)
+    )
     return KMeans(labels, centers, max(float(weights @ rows.squares - explained.sum()), 0.0))
 
 
@@ -128,11 +130,11 @@ def _products(values: Array, sparse: _Sparse, which: Array, centers: Array, bloc
     indptr, indices, data, shift = sparse
     out = np.empty((len(centers), len(which)), np.float32)
     for c in range(len(centers)):
-        level = np.float32(0)
+        center_sum = np.float32(0)
         for f in range(centers.shape[1]):
-            level += centers[c, f]
+            center_sum += centers[c, f]
         for a, i in enumerate(which):
-            total = -shift[i] * level
+            total = -shift[i] * center_sum
             for entry in range(indptr[i], indptr[i + 1]):
                 total += data[entry] * centers[c, np.uint32(indices[entry])]
             out[c, a] = total
@@ -166,14 +168,14 @@ def _two_nearest(dots: Array, lengths: Array, axial: bool, nearest: Array, least
 
 
 @kernel
-def _move_centers(centers: Array, lengths: Array, sums: Array, mass: Array, unit: bool, moved: Array) -> float:
+def _move_centers(centers: Array, lengths: Array, sums: Array, total_weight: Array, unit: bool, moved: Array) -> float:
     """Set the centres from their sums, with their squared lengths and how far each moved; return the longest move."""
     longest = 0.0
     for c in range(len(centers)):
         square = step = 0.0
         for f in range(centers.shape[1]):
             square += sums[c, f] * sums[c, f]
-        size = math.sqrt(square) if unit else mass[c]
+        size = math.sqrt(square) if unit else total_weight[c]
         scale = 1 / size if size > 0 else 0.0
         for f in range(centers.shape[1]):
             before, centers[c, f] = centers[c, f], sums[c, f] * scale
@@ -196,51 +198,91 @@ def _lloyd(
 ) -> None:
     """Alternate assignment and centres.
 
-    A row is compared again only once the centres have moved far enough to use up the margin between its two
-    nearest (Hamerly 2010); ``doubtful`` lists those rows. ``gap`` is a row's distance to its centre, and ``sign``
-    is -1 where, in the axial geometry, it points away from it.
+    ``distance`` is a row's distance to its centre, and ``margin`` a lower bound on how much farther the next centre is.
+    Only the rows whose bound has fallen to 0, listed in ``pending``, are compared again (Hamerly 2010). In the axial
+    geometry, ``sign`` is -1 for a row that points away from its centre.
     """
-    squares, weights, labels, sign, margin, gap, doubtful = per_row
-    centers, lengths, sums, mass, counts, moved = per_cluster
+    squares, weights, labels, sign, margin, distance, pending = per_row
+    centers, lengths, sums, total_weight, counts, moved = per_cluster
     block, nearest, least = per_block
-    n = n_doubtful = len(labels)
+    n = n_pending = len(labels)
 
-    def move(i: int, c: int, side: float) -> None:
+    def move(i: int, c: int, direction: float) -> None:
         if labels[i] >= 0:
             _add_row(values, sparse, i, -sign[i] * weights[i], sums[labels[i]])
-            mass[labels[i]] -= weights[i]
+            total_weight[labels[i]] -= weights[i]
             counts[labels[i]] -= 1
-        _add_row(values, sparse, i, side * weights[i], sums[c])
-        mass[c] += weights[i]
+        _add_row(values, sparse, i, direction * weights[i], sums[c])
+        total_weight[c] += weights[i]
         counts[c] += 1
-        labels[i], sign[i] = c, side
+        labels[i], sign[i] = c, direction
 
     for _ in range(max_iter):
         changed = False
-        for start in range(0, n_doubtful, len(nearest)):
-            which = doubtful[:n_doubtful][start : start + len(nearest)]
+        for start in range(0, n_pending, len(nearest)):
+            which = pending[:n_pending][start : start + len(nearest)]
             dots = _products(values, sparse, which, centers, block)
             _two_nearest(dots, lengths, axial, nearest, least)
             for a in range(len(which)):
                 i, c = which[a], nearest[a]
-                gap[i] = math.sqrt(abs(least[0, a] + squares[i]))
-                margin[i] = math.sqrt(abs(least[1, a] + squares[i])) - gap[i]
-                side = -1.0 if axial and dots[c, a] < 0 else 1.0
-                if (c != labels[i] and (margin[i] > 0 or labels[i] < 0)) or side != sign[i]:
-                    move(i, c, side)
+                distance[i] = math.sqrt(abs(least[0, a] + squares[i]))
+                margin[i] = math.sqrt(abs(least[1, a] + squares[i])) - distance[i]
+                direction = -1.0 if axial and dots[c, a] < 0 else 1.0
+                if (c != labels[i] and (margin[i] > 0 or labels[i] < 0)) or direction != sign[i]:
+                    move(i, c, direction)
                     changed = True
         for c in range(len(counts)):
-            if not counts[c]:  # an empty cluster takes the row that fits its own worst
-                farthest, widest = 0, -1.0
+            if not counts[c]:  # an empty cluster takes the row that is farthest from its centre
+                farthest, greatest = 0, -1.0
                 for i in range(n):
-                    if gap[i] > widest and counts[labels[i]] > 1:
-                        farthest, widest = i, gap[i]
+                    if distance[i] > greatest and counts[labels[i]] > 1:
+                        farthest, greatest = i, distance[i]
                 move(farthest, c, 1.0)
                 margin[farthest] = 0
-        n_doubtful, longest = 0, _move_centers(centers, lengths, sums, mass, unit, moved)
+        n_pending, longest = 0, _move_centers(centers, lengths, sums, total_weight, unit, moved)
         if not changed:
             break
         for i in range(n):
             margin[i] -= moved[labels[i]] + longest
-            doubtful[n_doubtful] = i
-            n_doubtful += axial | (margin[i] <= 0)  # a margin says nothing of a change of sign
+            pending[n_pending] = i
+            n_pending += axial | (margin[i] <= 0)  # a margin says nothing of a change of sign
+
+
+def plus_plus(costs_from: Callable[[Array], Array], weights: Array, n_clusters: int, rng: np.random.Generator) -> Array:
+    """Return the positions of ``n_clusters`` seeds, by greedy k-means++ (Arthur and Vassilvitskii 2007).
+
+    ``costs_from`` takes a few positions and gives, in 32 bits, a row of costs to all items for each. Candidates are
+    drawn in proportion to their cost so far, and the one that lowers the total most is kept.
+
+    Examples
+    --------
+    >>> x = np.array([0, 0, 0, 9], np.float32)
+    >>> seeds = plus_plus(lambda rows: abs(x[rows, None] - x), np.ones(4), 2, np.random.default_rng(0))
+    >>> sorted(x[seeds].tolist())
+    [0.0, 9.0]
+    """
+    draws = rng.random((n_clusters, 2 + int(np.log(n_clusters))))
+    seeds, nearest = np.empty(n_clusters, np.int64), np.full(len(weights), np.inf, np.float32)
+    cumulative = np.cumsum(weights)
+    for c, uniform in enumerate(draws):
+        candidates = cumulative[:-1].searchsorted((uniform if c else uniform[:1]) * cumulative[-1], "right")
+        seeds[c] = candidates[_keep_best(costs_from(candidates), weights, nearest, cumulative)]
+    return seeds
+
+
+@kernel
+def _keep_best(costs: Array, weights: Array, nearest: Array, cumulative: Array) -> int:
+    """Return the best row of ``costs``, and bring each item's least cost and their running sum up to date."""
+    best, lowest = 0, np.inf
+    for row in range(len(costs)):
+        total = 0.0
+        for i in range(len(weights)):
+            total += weights[i] * min(costs[row, i], nearest[i])
+        if total < lowest:
+            best, lowest = row, total
+    total = 0.0
+    for i in range(len(weights)):
+        nearest[i] = min(costs[best, i], nearest[i])
+        total += weights[i] * nearest[i]
+        cumulative[i] = total
+    return best

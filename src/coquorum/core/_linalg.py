@@ -56,14 +56,14 @@ def truncated_svd(x: Any, rank: int, rng: np.random.Generator, *, n_iter: int = 
 
 
 def principal_axes(x: Array | sparse.csr_array | ShiftedRows, rank: int) -> Array:
-    """Return the first principal axes of the rows of ``x``, as columns; none for directions without spread."""
+    """Return the first principal axes of the rows of ``x``, as columns; none for directions without variance."""
     if not isinstance(x, np.ndarray):
-        _, spread, axes = truncated_svd(centered(x), rank, np.random.default_rng(0))
+        _, singular_values, axes = truncated_svd(centered(x), rank, np.random.default_rng(0))
     elif min(x.shape) > _EXACT_SIDE:
-        _, spread, axes = truncated_svd(x - x.mean(axis=0), rank, np.random.default_rng(0))
+        _, singular_values, axes = truncated_svd(x - x.mean(axis=0), rank, np.random.default_rng(0))
     else:
-        spread, axes = _exact_axes(x - x.mean(axis=0, dtype=np.float64), rank)
-    return np.asarray(axes[:, : max(int((spread > 1e-6 * spread[0]).sum()), 1)], dtype=np.float32)
+        singular_values, axes = _exact_axes(x - x.mean(axis=0, dtype=np.float64), rank)
+    return np.asarray(axes[:, : max(int((singular_values > 1e-6 * singular_values[0]).sum()), 1)], dtype=np.float32)
 
 
 def gram_coordinates(gram: Array) -> Array:
@@ -75,8 +75,8 @@ def gram_coordinates(gram: Array) -> Array:
 def _exact_axes(x: Array, rank: int) -> tuple[Array, Array]:
     tall = x.shape[0] >= x.shape[1]
     variances, vectors = np.linalg.eigh(x.T @ x if tall else x @ x.T)
-    spread, vectors = np.sqrt(variances[::-1][:rank].clip(0)), vectors[:, ::-1][:, :rank]
-    return spread, vectors if tall else x.T @ vectors / np.where(spread > 0, spread, 1)
+    singular_values, vectors = np.sqrt(variances[::-1][:rank].clip(0)), vectors[:, ::-1][:, :rank]
+    return singular_values, vectors if tall else x.T @ vectors / np.where(singular_values > 0, singular_values, 1)
 
 
 def _orthonormal(x: Array) -> Array:

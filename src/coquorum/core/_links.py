@@ -1,4 +1,4 @@
-"""Constraints as algorithms see them: positions on one axis."""
+"""Resolved constraints, as algorithms see them: pairs of positions on one axis."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from ._kernel import kernel
 
 #: What breaking a soft pair costs, against scores that range over about 1.
 SOFT_PENALTY = 0.5
-_MOST_SWEEPS = 50
+_MAX_SWEEPS = 50
 
 
 @dataclass(eq=False)
@@ -61,7 +61,7 @@ class Links:
 
     @cached_property
     def groups(self) -> Array:
-        """Per item, the number of the group that hard must-links tie it into."""
+        """Per item, the number of its connected component in the graph of hard must-links."""
         return read_only(csgraph.connected_components(self._graph(self.hard & self.together), directed=False)[1])
 
     @cached_property
@@ -90,7 +90,7 @@ class Links:
         totals = np.asarray(self._members @ scores, dtype=np.float64, order="C")
         labels = keep_apart(self.apart, totals)
         pulls, apart = self.pulls, self.apart
-        _settle(totals, labels, pulls.indptr, pulls.indices, penalty * pulls.data, apart.indptr, apart.indices)
+        _local_moves(totals, labels, pulls.indptr, pulls.indices, penalty * pulls.data, apart.indptr, apart.indices)
         return np.asarray(labels[self.groups])
 
     def meet(self, labels: Array, scores: Array) -> Array:
@@ -100,16 +100,16 @@ class Links:
         return self.assign(scores, penalty=0)
 
     def room(self, n_clusters: int, labels_at: Callable[[int], Array] | None = None) -> int:
-        """Return the least number of clusters, from ``n_clusters`` up, at which the hard pairs are met.
+        """Return the least feasible k: the fewest clusters, from ``n_clusters`` up, that meet the hard pairs.
 
         ``labels_at`` makes the labels for a number; by default `assign` does, with no preference. If no number
         helps, the answer is ``n_clusters``.
         """
         labels_at = labels_at or (lambda k: self.assign(np.zeros((self.n_items, k)), penalty=0))
-        # One cluster more than any group has foes is enough, but a method may return fewer than it is asked for.
-        most_foes = np.diff(self.apart.indptr).max()
-        most = min(2 * (most_foes + 1), self.apart.shape[0])
-        for k in range(n_clusters, most + 1):
+        # The greatest degree plus one is enough to colour a graph, but a method may return fewer clusters than asked.
+        max_degree = np.diff(self.apart.indptr).max()
+        max_k = min(2 * (max_degree + 1), self.apart.shape[0])
+        for k in range(n_clusters, max_k + 1):
             if self.are_met(labels_at(k)):
                 return k
         return n_clusters
@@ -117,11 +117,11 @@ class Links:
     def subset(self, rows: Array) -> "Links":
         """Return the constraints among the items at ``rows``, with those that hard ones imply through others."""
         position = _positions(rows, self.n_items)
-        # In a hard pair, an item that is left out gives way to another of its group.
-        stand_in = np.full(self.n_items, -1)
-        stand_in[self.groups[rows]] = np.arange(len(rows))
+        # In a hard pair, an item that is left out is replaced by another of its group.
+        substitute = np.full(self.n_items, -1)
+        substitute[self.groups[rows]] = np.arange(len(rows))
         pairs = position[self.pairs]
-        pairs = np.where((pairs < 0) & self.hard[:, None], stand_in[self.groups[self.pairs]], pairs)
+        pairs = np.where((pairs < 0) & self.hard[:, None], substitute[self.groups[self.pairs]], pairs)
         kept = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
         known = None if self.known is None else self.known[rows]
         return Links(len(rows), pairs[kept], self.together[kept], self.hard[kept], known)
@@ -178,22 +178,22 @@ def _positions(rows: Array, n_items: int) -> Array:
 
 
 @kernel
-def _settle(
-    scores: Array, labels: Array, indptr: Array, partners: Array, pulls: Array, foes_ptr: Array, foes: Array
+def _local_moves(
+    scores: Array, labels: Array, indptr: Array, partners: Array, pulls: Array, cannot_ptr: Array, cannot: Array
 ) -> None:
-    """Move one group at a time to its best cluster, soft pairs counted, that holds none of its foes."""
+    """Move one group at a time to its best cluster, soft pairs counted, that holds no cannot-link neighbour."""
     gain = np.empty(scores.shape[1])
-    for _ in range(_MOST_SWEEPS):
+    for _ in range(_MAX_SWEEPS):
         moved = False
         for g in range(len(labels)):
-            if indptr[g] == indptr[g + 1] and foes_ptr[g] == foes_ptr[g + 1]:
+            if indptr[g] == indptr[g + 1] and cannot_ptr[g] == cannot_ptr[g + 1]:
                 continue
             for c in range(len(gain)):
                 gain[c] = scores[g, c]
             for entry in range(indptr[g], indptr[g + 1]):
                 gain[labels[partners[entry]]] += pulls[entry]
-            for foe in foes[foes_ptr[g] : foes_ptr[g + 1]]:
-                gain[labels[foe]] = -np.inf
+            for neighbor in cannot[cannot_ptr[g] : cannot_ptr[g + 1]]:
+                gain[labels[neighbor]] = -np.inf
             best = gain.argmax()
             if gain[best] > gain[labels[g]]:
                 labels[g], moved = best, True

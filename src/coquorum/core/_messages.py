@@ -1,18 +1,42 @@
-"""What a call tells its user, short of an error.
+"""What a call tells its user: errors, warnings and the log.
 
-One rule decides between the two ways. A choice that the call made, and its answer, are logged. A warning says that
-the result lacks something that the user gave or asked for, or that the input looks damaged.
+Bad input raises an error. A choice that the call made, and its result, are logged. A warning says that the result
+lacks something that the user gave or asked for, or that the input looks damaged.
 """
 
 import inspect
 import logging
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from difflib import get_close_matches
 from itertools import takewhile
 from traceback import walk_stack
+
+_SHOWN = 5
+
+
+class InputError(ValueError):
+    """The data, a file or an argument cannot be used; the message names the cause."""
+
+
+def some(names: Iterable[object], shown: int = _SHOWN) -> str:
+    """List the first few of ``names`` for a message."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - shown:,} more" if len(quoted) > shown else ""
+    return ", ".join(quoted[:shown]) + rest
+
+
+def unknown(what: str, name: object, valid: Iterable[object]) -> InputError:
+    """Return the error for a ``name`` that is not among ``valid``, with the nearest valid names."""
+    choices = [str(choice) for choice in valid]
+    if near := get_close_matches(str(name), choices):
+        hint = f"Did you mean {' or '.join(map(repr, near))}?"
+    else:
+        hint = f"Choose from {some(choices, 20)}." if choices else "There is none to choose from."
+    return InputError(f"Unknown {what} {name!r}. {hint}")
 
 
 class CoquorumWarning(UserWarning):

@@ -1,4 +1,7 @@
-"""Distances between items. Each metric prepares rows once, so that most become a matrix product."""
+"""Distances between items, and coordinates in which a metric is a Euclidean or Manhattan distance, or a cosine.
+
+Each metric prepares rows once, so that most become a matrix product.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from . import _kendall
-from ._arrays import Array, Matrix, dense, row_blocks
+from ._arrays import MAX_PAIRWISE, Array, Matrix, check_pairwise, dense, is_large, row_blocks, unit_rows
 from ._checks import one_of
 from ._kernel import kernel
-from ._linalg import ShiftedRows
+from ._linalg import ShiftedRows, gram_coordinates
+from ._messages import InputError
 
 MetricLike: TypeAlias = str | Callable[[Array, Array], float]
 #: What a metric gives an algorithm to work with. The first four have coordinates and centres; ``"angular"`` is
@@ -20,6 +24,8 @@ Geometry: TypeAlias = Literal["euclidean", "manhattan", "angular", "axial", "pai
 
 # A squared distance this far below the squared lengths is rounding error.
 _ROUNDING = 1e-14
+# Wide data is rotated into as many dimensions as it has items, up to this many.
+_MAX_ROTATED = 2_000
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,8 @@ class Metric:
         shift = x.mean(axis=1, dtype=np.float64) if self.center else np.zeros(x.shape[0])
         if self.geometry != "euclidean":
             squares = x.power(2, dtype=np.float64).sum(axis=1)
-            spread = squares - x.shape[1] * shift**2
-            scale = 1 / np.sqrt(np.where(spread > 1e-12 * squares, spread, np.inf))
+            centered_squares = squares - x.shape[1] * shift**2
+            scale = 1 / np.sqrt(np.where(centered_squares > 1e-12 * squares, centered_squares, np.inf))
             x, shift = sparse.diags_array(scale) @ x, shift * scale
         return ShiftedRows(x.astype(np.float32, copy=False), shift.astype(np.float32))
 
@@ -130,8 +136,8 @@ def whiten(x: Array, name: MetricLike) -> Array:
     SciPy would estimate their covariance afresh from each block of rows that it is given.
     """
     if name == "seuclidean":
-        spread = x.std(axis=0, ddof=1)
-        return np.asarray(x / np.where(spread > 0, spread, 1))
+        deviation = x.std(axis=0, ddof=1)
+        return np.asarray(x / np.where(deviation > 0, deviation, 1))
     u, s, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
     return np.asarray(u[:, s >= 1e-10 * s[0]] * np.sqrt(len(x) - 1))
 
@@ -155,8 +161,8 @@ def _euclidean(dots: Array, left: Array, right: Array) -> Array:
     for i in range(len(left)):
         for j in range(len(right)):
             squares = left[i] + right[j]
-            gap = squares - 2 * dots[i, j]
-            dots[i, j] = np.sqrt(gap if gap > _ROUNDING * squares else 0.0)
+            squared_distance = squares - 2 * dots[i, j]
+            dots[i, j] = np.sqrt(squared_distance if squared_distance > _ROUNDING * squares else 0.0)
     return dots
 
 
@@ -164,8 +170,8 @@ def _euclidean(dots: Array, left: Array, right: Array) -> Array:
 def _one_minus(cosines: Array, absolute: bool) -> Array:
     for i in range(cosines.shape[0]):
         for j in range(cosines.shape[1]):
-            gap = 1 - (abs(cosines[i, j]) if absolute else cosines[i, j])
-            cosines[i, j] = gap if gap > _ROUNDING else 0.0
+            distance = 1 - (abs(cosines[i, j]) if absolute else cosines[i, j])
+            cosines[i, j] = distance if distance > _ROUNDING else 0.0
     return cosines
 
 
@@ -181,3 +187,33 @@ def _rank_bounds(x: Array, order: Array) -> tuple[Array, Array]:
                     low[i, j], high[i, j] = start + 1, end
                 start = end
     return low, high
+
+
+def embed(values: Matrix, metric: Metric, distances: Callable[[], Array]) -> Array | ShiftedRows:
+    """Return the coordinates of the rows, in 32 bits. Only Kendall's may have to come from all ``distances``."""
+    if metric.geometry not in {"euclidean", "manhattan", "angular", "axial"}:
+        raise InputError(f"This method needs coordinates, which the metric {metric.name!r} does not give.")
+    if metric.is_kendall:
+        return _embed_kendall(values, metric, distances)
+    if not isinstance(values, np.ndarray) and is_large(values) and metric.geometry != "manhattan":
+        return metric.prepare_sparse(values)
+    return _embed_dense(dense(values), metric)
+
+
+def _embed_dense(values: Array, metric: Metric) -> Array:
+    n, p = values.shape
+    rotate = metric.geometry != "manhattan" and p > 1.5 * n and n <= _MAX_ROTATED
+    origin = values.mean(axis=0, dtype=np.float64) if metric.geometry in {"euclidean", "manhattan"} else 0.0
+    out = np.empty((n, p), np.float64 if rotate else np.float32)
+    for block in row_blocks(n, p):
+        out[block] = metric.prepare(values[block]) - origin
+    return gram_coordinates(out @ out.T).astype(np.float32) if rotate else out
+
+
+def _embed_kendall(values: Matrix, metric: Metric, distances: Callable[[], Array]) -> Array:
+    n, p = values.shape
+    signs_are_fewer = p * (p - 1) // 2 < 2 * n and n * p * p // 2 < MAX_PAIRWISE**2
+    if _kendall.uses_signs(p) and signs_are_fewer:
+        return unit_rows(_kendall.signs(metric.prepare(values)))
+    check_pairwise(n, f"Kendall's distance on {p:,} features", "'spearman'")
+    return gram_coordinates(1 - distances()).astype(np.float32)

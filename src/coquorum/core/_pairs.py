@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _kendall
 from ._arrays import MAX_DENSE, Array, Matrix, is_large, row_blocks
-from ._errors import InputError
+from ._messages import InputError
 from ._metrics import Metric, find_metric, whiten
 
 

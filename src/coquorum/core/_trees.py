@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._arrays import Array, check_pairwise, dense
-from ._average import average_tree
 from ._checks import one_of
-from ._errors import InputError
 from ._items import Items
 from ._kernel import kernel
+from ._messages import InputError
 from ._metrics import find_metric
 
 LINKAGES = ("single", "complete", "average", "centroid", "ward")
-# One tree of this many items is built sooner than `average_tree` is compiled.
-_FEW_ITEMS = 1_500
+# One tree of this many items is built sooner than `_average_tree` is compiled.
+_MAX_ITEMS_FOR_SCIPY = 1_500
+# Non-negative floats order as their bits do, and the least of integers vectorises.
+_INFINITE_BITS = np.array(np.inf).view(np.int64).item()
 
 
 def linkage_tree(items: Items, linkage: str = "average") -> Array:
@@ -30,7 +31,7 @@ def linkage_tree(items: Items, linkage: str = "average") -> Array:
     if linkage == "centroid" and items.geometry != "euclidean":
         return _centroid_tree(items)
     if linkage == "average":
-        return average_tree(*items.shared_distances())
+        return _average_tree(*items.shared_distances())
     return _by_scipy(_condense(*items.shared_distances()), linkage)
 
 
@@ -42,7 +43,7 @@ def consensus_tree(matrix: Array, linkage: str = "average") -> Array:
         either = joined @ known
         guess = 2 * (joined @ joined) / np.maximum(either + either.T, 1e-12)
         distances = np.where(known, distances, 1 - guess.clip(0, 1))
-    if linkage == "average" and 2 <= len(matrix) <= _FEW_ITEMS:
+    if linkage == "average" and 2 <= len(matrix) <= _MAX_ITEMS_FOR_SCIPY:
         above_diagonal = ~np.tri(len(matrix), dtype=bool)
         return _by_scipy(distances[above_diagonal], linkage)
     return linkage_tree(Items(distances, "precomputed"), linkage)
@@ -118,4 +119,116 @@ def _centroid_tree(items: Items) -> Array:
         # The others keep a neighbour that may no longer be their nearest, but then `a` has the nearer pair.
         stale = alive[(closest[alive] == a) | (closest[alive] == b)]
         closest[stale] = distances[stale].argmin(axis=1)
+    return tree
+
+
+def _average_tree(distances: Array, items: Array) -> Array:
+    """Return the average-linkage tree of the ``items`` that have these positions in a matrix of ``distances``.
+
+    It follows nearest-neighbour chains (Muellner 2011), and reads and writes only whole rows; SciPy spends most of
+    its time walking down the columns of a condensed matrix. A cluster's row of distances is updated for earlier merges
+    only when it is needed. Rows are gathered straight from a larger matrix, so a subsample needs no copy of it.
+    """
+    n = len(items)
+    pairs, shares, heights = np.empty((n - 1, 2), np.uint32), np.empty((n - 1, 2)), np.empty(n - 1)
+    # Only those rows of the pool that are in use at one time are ever touched.
+    _follow_chains(distances, items.astype(np.uint32), np.empty((n, n)), pairs, shares, heights)
+    order = np.argsort(heights, kind="stable")
+    return _to_linkage(pairs[order], heights[order], np.arange(2 * n - 1), np.empty((n - 1, 4)))
+
+
+@kernel
+def _apply_merges(row: Array, pairs: Array, shares: Array) -> None:
+    for merge in range(len(pairs)):
+        removed, kept = pairs[merge, 0], pairs[merge, 1]
+        row[kept] = shares[merge, 0] * row[removed] + shares[merge, 1] * row[kept]
+        row[removed] = np.inf
+
+
+@kernel
+def _nearest(row: Array) -> int:
+    """Return the first position of the least entry."""
+    bits, least, found = row.view(np.int64), _INFINITE_BITS, 0
+    for start in range(0, len(bits), 64):
+        part, low = bits[start : start + 64], _INFINITE_BITS
+        for j in range(len(part)):
+            low = min(low, part[j])
+        if low < least:
+            least, found = low, start
+    while bits[found] != least:
+        found += 1
+    return found
+
+
+@kernel
+def _follow_chains(distances: Array, items: Array, pool: Array, pairs: Array, shares: Array, heights: Array) -> None:
+    """Merge mutual nearest neighbours. A cluster is identified by its last item.
+
+    Per cluster, ``place`` is its row in the pool or -1, and ``known`` the number of merges that the row has seen.
+    ``free`` is a stack of the unused rows, and ``chain`` one of clusters, each the nearest to the one before.
+    """
+    n = len(items)
+    place, known, size, free, chain, in_chain = np.zeros((6, n), np.int64)
+    for i in range(n):
+        place[i], size[i], free[i] = -1, 1, n - 1 - i
+    n_free = n
+    length = first = step = 0
+    while step < n - 1:
+        if not length:  # start a chain at the first cluster that is left
+            while not size[first]:
+                first += 1
+            chain[0] = first
+            in_chain[first] = length = 1
+        a, b = chain[length - 1], chain[length - 2]
+        if place[a] < 0:  # fetch its row
+            n_free -= 1
+            place[a] = free[n_free]
+            source, target = distances[items[a]], pool[place[a]]
+            for j in range(n):
+                target[j] = abs(source[items[j]])
+            target[a] = np.inf
+        row = pool[place[a]]
+        _apply_merges(row, pairs[known[a] : step], shares[known[a] : step])
+        known[a] = step
+        nearest = _nearest(row)
+        if length == 1 or not (in_chain[nearest] or row[b] == row[nearest]):  # lengthen the chain
+            chain[length] = nearest
+            in_chain[nearest] = 1
+            length += 1
+            continue
+        # The last two are each other's nearest: merge them.
+        heights[step] = row[b]
+        in_chain[a] = in_chain[b] = 0
+        length -= 2
+        _apply_merges(pool[place[b]], pairs[known[b] : step], shares[known[b] : step])
+        removed, kept = min(a, b), max(a, b)
+        total = size[a] + size[b]
+        removed_share, kept_share = size[removed] / total, size[kept] / total
+        source, target = pool[place[removed]], pool[place[kept]]
+        for j in range(n):
+            target[j] = removed_share * source[j] + kept_share * target[j]
+        pairs[step, 0], pairs[step, 1] = removed, kept
+        shares[step, 0], shares[step, 1] = removed_share, kept_share
+        size[removed], size[kept] = 0, total
+        free[n_free] = place[removed]
+        n_free += 1
+        step += 1
+        known[kept] = step
+
+
+@kernel
+def _to_linkage(pairs: Array, heights: Array, parent: Array, tree: Array) -> Array:
+    """Turn merges of items into SciPy's merges of nodes."""
+    n = len(pairs) + 1
+    for step in range(n - 1):
+        size = 0.0
+        for child in range(2):
+            node = np.int64(pairs[step, child])
+            while parent[node] != node:
+                parent[node] = parent[parent[node]]
+                node = parent[node]
+            parent[node], tree[step, child] = n + step, node
+            size += tree[node - n, 3] if node >= n else 1
+        low, high = min(tree[step, 0], tree[step, 1]), max(tree[step, 0], tree[step, 1])
+        tree[step, 0], tree[step, 1], tree[step, 2], tree[step, 3] = low, high, heights[step], size
     return tree

@@ -12,9 +12,11 @@ from ._records import (
     PluginError,
     Result,
     Validator,
+    checked_labels,
+    checked_result,
+    checked_score,
 )
 from ._registry import available, find, installed, registered
-from ._returns import checked_labels, checked_result, checked_score
 
 __all__ = [
     "FEATURES",

@@ -1,4 +1,4 @@
-"""The inputs of the conformance kit: three plain groups of rows, and three of columns."""
+"""The inputs of the conformance kit: three well-separated groups of rows, and three of columns."""
 
 import numpy as np
 from scipy import sparse
@@ -38,11 +38,11 @@ def claimed_inputs(record: BaseAlgorithm) -> dict[str, Items]:
     return claimed
 
 
-def ensemble(*, gaps: bool = False) -> Ensemble:
-    """Return runs on both axes that differ only in the names of their clusters, and in their ``gaps``."""
+def ensemble(*, incomplete: bool = False) -> Ensemble:
+    """Return runs on both axes that agree but for the names of their clusters, and if ``incomplete`` omit items."""
     rng = np.random.default_rng(0)
-    columns = Ensemble(_runs(COLUMNS, gaps, rng))
-    return Ensemble(_runs(ROWS, gaps, rng), columns=columns)
+    columns = Ensemble(_runs(COLUMNS, incomplete, rng))
+    return Ensemble(_runs(ROWS, incomplete, rng), columns=columns)
 
 
 def constraints() -> Links:
@@ -54,9 +54,9 @@ def constraints() -> Links:
     return rows.joined(columns, cross=np.empty((0, 3), np.int64))
 
 
-def _runs(truth: Array, gaps: bool, rng: np.random.Generator) -> Array:
+def _runs(truth: Array, incomplete: bool, rng: np.random.Generator) -> Array:
     labels = np.column_stack([rng.permutation(3)[truth] for _ in range(_N_RUNS)])
-    if gaps:
+    if incomplete:
         labels[rng.random(labels.shape) < 0.15] = UNSEEN
         labels[rng.random(labels.shape) < 0.02] = NOISE
     return labels

@@ -22,38 +22,48 @@ from coquorum.core import Array, Ensemble, Items, Links
 
 from . import _planted
 from ._planted import COLUMNS, ROWS
-from ._records import Algorithm, BaseAlgorithm, Clusterer, CoClusterer, ConsensusFunction, Result, Validator
-from ._returns import checked_labels, checked_result, checked_score
+from ._records import (
+    Algorithm,
+    BaseAlgorithm,
+    Clusterer,
+    CoClusterer,
+    ConsensusFunction,
+    Result,
+    Validator,
+    checked_labels,
+    checked_result,
+    checked_score,
+)
 
 __all__ = ["check_clusterer", "check_coclusterer", "check_consensus_function", "check_validator"]
 
-# On three plain groups, anything that clusters at all gets past this adjusted Rand index.
-_RECOVERED = 0.5
+# On three well-separated groups, anything that clusters at all gets past this adjusted Rand index.
+_MIN_ARI = 0.5
 
 
 def check_clusterer(record: Clusterer, **params: Any) -> None:
-    """Check that a clusterer is repeatable and thread-safe, and finds plain groups in each input that it claims."""
-    for what, k, tries in _base_answers(record, [2, 3], params):
+    """Check that a clusterer is repeatable and thread-safe, and finds clear groups in each input that it claims."""
+    for what, k, tries in _base_outputs(record, [2, 3], params):
         _check_base_labels(record, tries, ROWS, k, what)
 
 
 def check_coclusterer(record: CoClusterer, **params: Any) -> None:
-    """Check that a co-clusterer is repeatable and thread-safe, and finds plain blocks on both axes."""
-    for what, k, tries in _base_answers(record, [(2, 2), (3, 3)], params):
+    """Check that a co-clusterer is repeatable and thread-safe, and finds clear blocks on both axes."""
+    for what, k, tries in _base_outputs(record, [(2, 2), (3, 3)], params):
         _require(record, len(tries[0]) == 2, "return row labels and column labels")
         for axis, truth in enumerate((ROWS, COLUMNS)):
             _check_base_labels(record, [both[axis] for both in tries], truth, k, what)
 
 
 def check_consensus_function(record: ConsensusFunction, **params: Any) -> None:
-    """Check that a consensus function is repeatable and thread-safe, and follows runs that agree, with gaps too."""
+    """Check that a consensus function is repeatable and thread-safe, and follows agreeing runs, incomplete too."""
     ks: list[Any] = [(3, 3)] if record.both_axes else [3] if record.needs_k else [3, None]
     n_columns = len(COLUMNS) if record.both_axes else None
-    for gaps, k, (note, links) in product((False, True), ks, _constraint_cases(record)):
-        ensemble = _planted.ensemble(gaps=gaps)
+    for incomplete, k, (note, links) in product((False, True), ks, _constraint_cases(record)):
+        ensemble = _planted.ensemble(incomplete=incomplete)
         returned = _probe(record, (ensemble, k), params, items=_planted.items(), constraints=links, min_cluster_size=2)
         result = checked_result(record, returned, len(ROWS), n_columns, ensemble.n_runs)
-        what = "runs with noise and items left out" if gaps else "complete runs"
+        what = "runs with noise and items left out" if incomplete else "complete runs"
         _check_found(record, [result.labels], ROWS, k, what + note)
 
 
@@ -80,23 +90,23 @@ def _constraint_cases(record: Algorithm) -> list[tuple[str, Links | None]]:
     return cases
 
 
-def _base_answers(record: BaseAlgorithm, ks: list[Any], params: Mapping[str, Any]) -> list[tuple[str, Any, list[Any]]]:
-    """Return, for each input, its description, the ``n_clusters`` passed, and the answers for a few seeds.
+def _base_outputs(record: BaseAlgorithm, ks: list[Any], params: Mapping[str, Any]) -> list[tuple[str, Any, list[Any]]]:
+    """Return, for each input, its description, the ``n_clusters`` passed, and the outputs for a few seeds.
 
     A base run may be unlucky, which is what ensembles are for.
     """
     k = None if record.k == "unused" else ks if record.all_k else ks[-1]
-    answers = []
+    outputs = []
     for (what, items), (note, links) in product(_planted.claimed_inputs(record).items(), _constraint_cases(record)):
         first = _probe(record, (items, k), params, constraints=links)
         generators = map(np.random.default_rng, (1, 2, 3))
         more = [record.call(items, k, params=params, rng=rng, constraints=links) for rng in generators]
-        answers.append((what + note, k, [first, *more]))
-    return answers
+        outputs.append((what + note, k, [first, *more]))
+    return outputs
 
 
 def _probe(record: Algorithm, args: tuple[Any, ...], params: Mapping[str, Any], **fixtures: Any) -> Any:
-    """Call the function alone, from threads, and after pickling; check its manners, and return its answer."""
+    """Call the function alone, from threads, and after pickling; check for side effects, and return its output."""
 
     def call(algorithm: Algorithm) -> Any:
         return algorithm.call(*args, params=params, rng=np.random.default_rng(0), **fixtures)
@@ -121,7 +131,7 @@ def _global_generator() -> bytes:
 
 
 def _contents(things: Sequence[Any]) -> str:
-    """Spell out the numbers in some inputs or answers, so that they can be compared."""
+    """Spell out the numbers in some inputs or outputs, so that they can be compared."""
     return repr([_numbers(thing) for thing in things])
 
 
@@ -149,10 +159,10 @@ def _check_base_labels(record: BaseAlgorithm, tries: list[Any], truth: Array, k:
 
 
 def _check_found(record: Algorithm, tries: list[Array], truth: Array, k: Any, what: str) -> None:
-    most = max(len(np.unique(labels[labels >= 0])) for labels in tries)
-    _require(record, k is None or most <= 3, f"give at most 3 clusters, given {what}")
+    n_found = max(len(np.unique(labels[labels >= 0])) for labels in tries)
+    _require(record, k is None or n_found <= 3, f"give at most 3 clusters, given {what}")
     runs = Ensemble(np.column_stack([np.unique(labels, return_inverse=True)[1] for labels in tries]))
-    _require(record, runs.overlap(truth).kappa().max() > _RECOVERED, f"find three plain groups, given {what}")
+    _require(record, runs.overlap(truth).kappa().max() > _MIN_ARI, f"find three plain groups, given {what}")
 
 
 def _require(record: Algorithm, holds: Any, promise: str) -> None:

@@ -8,12 +8,10 @@ from coquorum.core import SOFT_PENALTY, Array, Ensemble, InputError, Items, Link
 from coquorum.plugin import ConsensusFunction, Result
 
 from ._fit import Model, fit
+from ._inputs import AxisInputs, Settings, Solver, axis_inputs, run_reliability
 from ._labels import constrained_kmeans, embedding
 from ._prior import CrossTerm, Precision, memberships
-from ._settings import Settings, Solver
-from ._side import Side, both_sides
 from ._target import centered_target
-from ._weights import trust
 
 
 def combine(
@@ -45,36 +43,36 @@ def combine(
     """
     settings = Settings(rho, beta, eta, gamma, tau, penalty, solver, max_iter)
     graphs = {"row_graph": row_graph, "column_graph": column_graph}
-    rows, columns = both_sides(ensemble, n_clusters, constraints, graphs)
+    rows, columns = axis_inputs(ensemble, n_clusters, constraints, graphs)
     if items is not None:
         points, fitted = _factorize(items, counts, rows, columns, settings, rng)
     elif len(rows.links.cross) or rows.graph.nnz or columns.graph.nnz:
         raise InputError("Graphs, and pairs of an obs and a var, need the data. Pass it as `use`.")
     else:
-        points, fitted = [memberships(side.runs).toarray() for side in (rows, columns)], {}
+        points, fitted = [memberships(axis.runs).toarray() for axis in (rows, columns)], {}
     labels = [
-        constrained_kmeans(own, side.n_clusters, side.links, penalty, rng)
-        for own, side in zip(points, (rows, columns), strict=True)
+        constrained_kmeans(own, axis.n_clusters, axis.links, penalty, rng)
+        for own, axis in zip(points, (rows, columns), strict=True)
     ]
     return Result(labels[0], column_labels=labels[1], weights=rows.runs.weights, **fitted)
 
 
 def _factorize(
-    items: Items, counts: bool, rows: Side, columns: Side, settings: Settings, rng: np.random.Generator
+    items: Items, counts: bool, rows: AxisInputs, columns: AxisInputs, settings: Settings, rng: np.random.Generator
 ) -> tuple[list[Array], dict[str, Any]]:
     """Fit the model. Return the points to cluster on each axis, and the fields of the `Result` that hold the fit."""
     if items.shape != (len(rows.runs), len(columns.runs)):
         raise InputError("'kpmsce' needs the matrix whose rows and columns were clustered: X or a layer.")
     target, mean = centered_target(items, counts)
-    row_pull, column_pull = (settings.rho * trust(side.runs, side.links) for side in (rows, columns))
-    row_prior = Precision.of(rows, row_pull, settings, CrossTerm.of(target.T, columns, settings.eta))
-    column_prior = Precision.of(columns, column_pull, settings, CrossTerm.of(target, rows, settings.eta))
+    row_rho, column_rho = (settings.rho * run_reliability(axis.runs, axis.links) for axis in (rows, columns))
+    row_prior = Precision.of(rows, row_rho, settings, CrossTerm.of(target.T, columns, settings.eta))
+    column_prior = Precision.of(columns, column_rho, settings, CrossTerm.of(target, rows, settings.eta))
     rank = max(rows.n_clusters, columns.n_clusters)
     model, u, v, objective = fit(Model(target, row_prior, column_prior), rank, rows.links.cross, settings, rng)
-    # R lacks the columns' levels, and they too tell columns apart.
-    level = (1 - column_pull) * np.sqrt(len(u)) * column_prior.without_cross().solve(mean[:, None])
-    column_points = np.hstack([embedding(model.T, v, u), level])
-    details = {"objective": objective, "noise": model.noise, "rho": [row_pull, column_pull]}
+    # R is centred, and the column means also tell columns apart.
+    mean_coordinate = (1 - column_rho) * np.sqrt(len(u)) * column_prior.without_cross().solve(mean[:, None])
+    column_points = np.hstack([embedding(model.T, v, u), mean_coordinate])
+    details = {"objective": objective, "noise": model.noise, "rho": [row_rho, column_rho]}
     fitted = {"arrays": {"factors": u}, "column_arrays": {"factors": v, "mean": mean}, "details": details}
     return [embedding(model, u, v), unit_rows(column_points) if counts else column_points], fitted
 

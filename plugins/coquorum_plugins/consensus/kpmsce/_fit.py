@@ -7,13 +7,13 @@ import numpy as np
 
 from coquorum.core import Array, InputError
 
+from ._inputs import Settings
 from ._prior import Precision
-from ._settings import Settings
 from ._target import NOTHING_TO_FIT, Target
 
 _START_STEPS, _START_TOLERANCE, _OVERSAMPLING = 9, 1e-2, 5
 # The least share of its singular value that a component starts with, so that none starts at the fixed point 0.
-_LEAST_SHARE = 0.05
+_MIN_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Model:
 
     def objective(self, u: Array, v: Array) -> float:
         """Return E less its constant, ``|R|^2 / (2 noise)``."""
-        squares = np.vdot(u.T @ u, v.T @ v) - np.square(self.target.guesses(u, v)).sum()
+        squares = np.vdot(u.T @ u, v.T @ v) - np.square(self.target.imputed(u, v)).sum()
         misfit = (squares - 2 * np.vdot(u, self.target @ v)) / self.noise
         volume = self.volume * np.linalg.slogdet(self._covariance(u) / self.noise)[1]
         return float(misfit + np.vdot(u, self.rows @ u) + np.vdot(v, self.columns @ v) + volume) / 2
@@ -75,7 +75,7 @@ def fit(
     model = replace(model, noise=settings.tau * signal, volume=signal if marginal else 0.0)
     typical_entry = np.sqrt((values**2 / lengths).sum() / (len(u) * len(v)))
     model = _with_cross_pairs(model, cross, typical_entry)
-    scale = np.sqrt(np.maximum(values - model.noise, _LEAST_SHARE * values) / lengths)
+    scale = np.sqrt(np.maximum(values - model.noise, _MIN_SHARE * values) / lengths)
     return model, *_minimize(model, u * scale, v * scale, settings)
 
 
@@ -96,8 +96,8 @@ def _with_cross_pairs(model: Model, pairs: Array, typical_entry: float) -> Model
     n, m = model.target.shape
     on_row, on_column = np.bincount(rows)[rows], np.bincount(columns)[columns]
     # Any more would carry an item past its cluster, and make it one of its own.
-    most = typical_entry * np.minimum(m / on_row, n / on_column)
-    push = signs * np.minimum(model.noise / np.sqrt(on_row * on_column), most)
+    limit = typical_entry * np.minimum(m / on_row, n / on_column)
+    push = signs * np.minimum(model.noise / np.sqrt(on_row * on_column), limit)
     return replace(model, target=model.target.observed(rows, columns).plus(push, (rows, columns)))
 
 

@@ -8,7 +8,7 @@ from coquorum.core import Array, Links, kmeans, one_hot
 
 from ._fit import Model
 
-_STARTS, _MOST_ROUNDS = 10, 30
+_STARTS, _MAX_ROUNDS = 10, 30
 
 
 def embedding(model: Model, u: Array, v: Array) -> Array:
@@ -24,7 +24,7 @@ def constrained_kmeans(points: Array, n_clusters: int, links: Links, penalty: fl
     points /= np.sqrt(np.square(points).sum() / len(points)) or 1
     if not len(links.pairs):
         return kmeans(points, n_clusters, rng, n_init=_STARTS).labels
-    # What hard must-links tie together is one heavy point.
+    # Each group under hard must-links is one point, weighted by its size.
     sizes = np.bincount(links.groups)
     merged, n_clusters = one_hot(links.groups).T @ points / sizes[:, None], min(n_clusters, len(sizes))
     starts = (kmeans(merged, n_clusters, rng, weights=sizes, max_iter=1) for _ in range(_STARTS))
@@ -35,12 +35,12 @@ def constrained_kmeans(points: Array, n_clusters: int, links: Links, penalty: fl
 def _refine(points: Array, labels: Array, links: Links, penalty: float) -> tuple[tuple[float, ...], Array]:
     """Alternate centres and assignment for as long as that helps; return the cost and the labels."""
     centers, lowest = _means(points, labels), (np.inf, np.inf, np.inf)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         proposed = links.assign(points @ (2 * centers.T) - np.vecdot(centers, centers), penalty)
         sizes, broken = np.bincount(proposed, minlength=len(centers)), links.violated(proposed)
         centers[sizes > 0] = _means(points, proposed)[np.flatnonzero(sizes)]
-        spread = penalty * broken.sum() - sizes @ np.vecdot(centers, centers)
-        cost = (broken[links.hard].sum(), (sizes == 0).sum(), spread)  # compared in this order
+        objective = penalty * broken.sum() - sizes @ np.vecdot(centers, centers)
+        cost = (broken[links.hard].sum(), (sizes == 0).sum(), objective)  # compared in this order
         if cost >= lowest:
             break
         labels, lowest = proposed, cost

@@ -9,12 +9,11 @@ from scipy import sparse
 
 from coquorum.core import Array, Ensemble, truncated_svd
 
-from .._incidence import incidence
-from ._settings import Settings
-from ._side import Side
+from .._base_clusters import incidence
+from ._inputs import AxisInputs, Settings
 from ._target import Target
 
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 # This many of the cross term's leading directions are preconditioned away.
 _PRECONDITIONED = 50
 
@@ -27,11 +26,11 @@ class CrossTerm:
     weight: float
 
     @classmethod
-    def of(cls, target: Target, side: Side, eta: float) -> "CrossTerm | None":
+    def of(cls, target: Target, axis: AxisInputs, eta: float) -> "CrossTerm | None":
         """Return the term that must-links between the rows of ``target`` add for its columns, if there is one."""
-        if not eta or not len(side.links.must):
+        if not eta or not len(axis.links.must):
             return None
-        pairs = _pair_rows(side, together=True)
+        pairs = _pair_rows(axis, together=True)
         differences = target.differences(pairs)
         total, n_pairs = differences.squared_norm(), np.square(pairs.data).sum() / 2
         return cls(differences, eta * n_pairs / total) if total else None
@@ -52,25 +51,25 @@ class CrossTerm:
 
 @dataclass(frozen=True)
 class Precision:
-    """``S = I - pull pull' + smooth + J repel J + cross``, where ``J`` subtracts the mean."""
+    """``S = I - clusters clusters' + laplacian + J signless J + cross``, where ``J`` subtracts the mean."""
 
-    #: Items by base clusters; ``pull pull'`` is rho times the weighted mean of the runs' projections.
-    pull: sparse.csr_array
+    #: Items by base clusters; ``clusters clusters'`` is rho times the weighted mean of the runs' projections.
+    clusters: sparse.csr_array
     #: The Laplacian of the must-links and of the user's graph.
-    smooth: sparse.csr_array
+    laplacian: sparse.csr_array
     #: The signless Laplacian of the cannot-links.
-    repel: sparse.csr_array
+    signless: sparse.csr_array
     cross: CrossTerm | None = None
 
     @classmethod
-    def of(cls, side: Side, rho: float, settings: Settings, cross: CrossTerm | None) -> "Precision":
+    def of(cls, axis: AxisInputs, rho: float, settings: Settings, cross: CrossTerm | None) -> "Precision":
         """Build the prior from the runs, the pairs and the graph of one axis."""
-        clusters = memberships(side.runs)
-        pull = clusters * np.sqrt(rho / np.maximum((clusters > 0).sum(axis=0), 1))
-        must, cannot = _pair_rows(side, together=True), _pair_rows(side, together=False)
-        smooth = settings.beta * (must.T @ must) + settings.gamma * side.graph
-        repel = settings.beta / max(side.n_clusters - 1, 1) * (cannot.T @ cannot)
-        return cls(sparse.csr_array(pull), sparse.csr_array(smooth), sparse.csr_array(repel), cross)
+        members = memberships(axis.runs)
+        clusters = members * np.sqrt(rho / np.maximum((members > 0).sum(axis=0), 1))
+        must, cannot = _pair_rows(axis, together=True), _pair_rows(axis, together=False)
+        laplacian = settings.beta * (must.T @ must) + settings.gamma * axis.graph
+        signless = settings.beta / max(axis.n_clusters - 1, 1) * (cannot.T @ cannot)
+        return cls(sparse.csr_array(clusters), sparse.csr_array(laplacian), sparse.csr_array(signless), cross)
 
     @classmethod
     def identity(cls, n: int) -> "Precision":
@@ -82,12 +81,12 @@ class Precision:
         return replace(self, cross=None)
 
     def __matmul__(self, block: Array) -> Array:
-        product = block - self.pull @ (self._pull_t @ block)
-        if self.smooth.nnz:
-            product += self.smooth @ block
-        if self.repel.nnz:
-            repelled = self.repel @ (block - block.mean(axis=0))
-            product += repelled - repelled.mean(axis=0)
+        product = block - self.clusters @ (self._clusters_t @ block)
+        if self.laplacian.nnz:
+            product += self.laplacian @ block
+        if self.signless.nnz:
+            cannot_term = self.signless @ (block - block.mean(axis=0))
+            product += cannot_term - cannot_term.mean(axis=0)
         return product + self.cross @ block if self.cross else product
 
     @property
@@ -104,7 +103,7 @@ class Precision:
         x = np.zeros_like(right) if start is None else start.copy()
         residual = right.copy() if start is None else right - self @ x - shifts * x
         goal, direction, previous = tol**2 * _dots(right, right), np.zeros_like(x), np.zeros(right.shape[1])
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             if (_dots(residual, residual) <= goal).all():
                 break
             guess = self._precondition(residual, shifts)
@@ -117,12 +116,12 @@ class Precision:
         return x
 
     @cached_property
-    def _pull_t(self) -> Any:
-        return self.pull.T
+    def _clusters_t(self) -> Any:
+        return self.clusters.T
 
     @cached_property
     def _degrees(self) -> Array:
-        return (self.smooth.diagonal() + self.repel.diagonal())[:, None]
+        return (self.laplacian.diagonal() + self.signless.diagonal())[:, None]
 
     def _precondition(self, residual: Array, shifts: Array | float) -> Array:
         """Divide by the diagonal of the pairs and the graph, and invert the cross term in its leading directions."""
@@ -138,15 +137,15 @@ class Precision:
 
 
 def memberships(ensemble: Ensemble) -> sparse.csr_array:
-    """Return the runs' one-hot labels side by side, each scaled by the root of its weight."""
+    """Return the runs' one-hot labels axis by axis, each scaled by the root of its weight."""
     return incidence(ensemble, np.sqrt(ensemble.weights))
 
 
-def _pair_rows(side: Side, together: bool) -> sparse.csr_array:
+def _pair_rows(axis: AxisInputs, together: bool) -> sparse.csr_array:
     """Return a row for each must-link, which subtracts its items, or for each cannot-link, which adds them."""
-    links = side.links
+    links = axis.links
     chosen = links.together == together
-    values = np.outer(np.sqrt(side.strengths[chosen]), [1, -1 if together else 1])
+    values = np.outer(np.sqrt(axis.strengths[chosen]), [1, -1 if together else 1])
     ends = np.arange(len(values)).repeat(2), links.pairs[chosen].ravel()
     return sparse.csr_array((values.ravel(), ends), shape=(len(values), links.n_items))
 

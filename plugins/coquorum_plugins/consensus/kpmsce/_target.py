@@ -52,13 +52,13 @@ class Target:
         still = ~np.isin(missing, given)
         return replace(self, missing=(self.missing[0][still], self.missing[1][still]))
 
-    def guesses(self, u: Array, v: Array) -> Array:
+    def imputed(self, u: Array, v: Array) -> Array:
         """Return the missing entries of ``u @ v.T``."""
         return np.vecdot(u[self.missing[0]], v[self.missing[1]])
 
     def completed(self, u: Array, v: Array) -> "Target":
         """Return the matrix with its missing entries taken from ``u @ v.T``, so that they add nothing to the misfit."""
-        return self.plus(self.guesses(u, v), self.missing) if len(self.missing[0]) else self
+        return self.plus(self.imputed(u, v), self.missing) if len(self.missing[0]) else self
 
     def differences(self, incidence: sparse.csr_array) -> "Target":
         """Return ``incidence @ self``: a row for each pair."""
@@ -85,21 +85,22 @@ def centered_target(items: Items, counts: bool) -> tuple[Target, Array]:
     """Return R, and the means of the observed entries of each column, which were taken off."""
     if not items.twins.any():
         raise InputError(NOTHING_TO_FIT)
-    x = _root_shares(items.values) if counts else items.values
+    x = _hellinger(items.values) if counts else items.values
     n, m = items.shape
     rows, columns = missing = _NOWHERE if items.missing is None else items.missing.nonzero()
     filled = np.bincount(columns, x[rows, columns], m) if len(rows) else 0
     sums = x.sum(axis=0, dtype=np.float64) if isinstance(x, np.ndarray) else np.bincount(x.indices, x.data, m)
     mean = (sums - filled) / np.maximum(n - np.bincount(columns, minlength=m), 1)
     no_extra = sparse.csr_array((n, m))
-    if isinstance(x, np.ndarray):  # a copy, because 32 bits would lose small differences on a large level
+    if isinstance(x, np.ndarray):  # a copy, because 32 bits would lose small differences around a large mean
         target = Target(np.subtract(x, mean, out=np.empty_like(x)), np.ones(n), np.zeros(m), no_extra, missing)
     else:
         target = Target(x, np.ones(n), mean, no_extra, missing)
     return (target.plus(-target.at(rows, columns), missing) if len(rows) else target), mean
 
 
-def _root_shares(x: Matrix) -> Matrix:
+def _hellinger(x: Matrix) -> Matrix:
+    """Return the Hellinger transform: the root of each entry's share of its row."""
     if x.min() < 0:
         raise InputError("counts=True needs values of 0 or more, and the data has negative ones.")
     totals = x @ np.ones(x.shape[1], x.dtype)
