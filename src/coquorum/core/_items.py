@@ -213,7 +213,10 @@ class _Subset(Items):
         return len(self._whole) <= min(4 * len(self), MAX_PAIRWISE)
 
     def _all_distances(self) -> Array:
-        return _square(*self.shared_distances()) if self._shares_distances else super()._all_distances()
+        if not self._shares_distances:
+            return super()._all_distances()
+        distances, rows = self.shared_distances()
+        return distances[np.ix_(rows, rows)]
 
     def _embed(self) -> Array | ShiftedRows:
         return self._whole.embedding[self._rows]
@@ -226,15 +229,6 @@ def _on_sphere(directions: Array) -> Array:
     """Give rows of zeros their own direction; at the origin they would be nearer than a weakly correlated row."""
     blank = ~directions.any(axis=1)
     return np.column_stack([directions, blank]) if blank.any() else directions
-
-
-@kernel
-def _square(distances: Array, rows: Array) -> Array:
-    out = np.empty((len(rows), len(rows)))
-    for a, i in enumerate(rows):
-        for b, j in enumerate(rows):
-            out[a, b] = distances[i, j]
-    return out
 
 
 def _first_duplicates(values: Matrix) -> Array:

@@ -48,6 +48,8 @@ def truncated_svd(x: Any, rank: int, rng: np.random.Generator, *, n_iter: int = 
 
     ``x`` may be dense, sparse or a linear operator (Halko, Martinsson and Tropp 2011).
     """
+    # scikit-learn's `randomized_svd` is as fast, but refuses operators and takes half a second to import.
+    # SciPy's `svds` takes them, and is four times slower.
     basis = rng.standard_normal((x.shape[1], min(rank + _OVERSAMPLING, *x.shape))).astype(x.dtype)
     for _ in range(n_iter):
         basis = _orthonormal(x.T @ _orthonormal(x @ basis))
