@@ -9,7 +9,7 @@ from coquorum.plugin import FEATURES, Clusterer
 def fit(items: Items, n_clusters: list[int]) -> Array:
     """Top-down splitting by DIANA (Kaufman and Rousseeuw 1990).
 
-    The cluster of the greatest diameter is split next. Its best_gain distant member starts a splinter group, which
+    The cluster of the greatest diameter is split next. Its most distant member starts a splinter group, which
     others join, the greatest gain first, for as long as ``mean d(i, rest) - mean d(i, splinter) > 0``.
     """
     distances = items.distances

@@ -14,7 +14,7 @@ _CUTS_AROUND, _CUTS_BEYOND = 10, 16
 # Between two groups, a pair counts as this share of all the runs together. So one pair moves an item, and it takes
 # several to join or to part whole clusters.
 _HARD_EVIDENCE, _SOFT_EVIDENCE = 0.5, 0.25
-# The most leaves that a tree is exact for.
+# A tree is exact for up to this many distinct rows of labels.
 _MAX_LEAVES = 4_000
 _MIN_SEEDS, _MAX_SEEDS = 512, 1_536
 

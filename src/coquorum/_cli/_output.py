@@ -7,15 +7,9 @@ from anndata import AnnData
 
 import coquorum as cq
 from coquorum import _slots
-from coquorum._display import (
-    Groups,
-    symbols,
-)
+from coquorum._display import Groups, symbols
 from coquorum._report import ensure_markers
-from coquorum._results import (
-    consensus_per_axis,
-    ranked_markers,
-)
+from coquorum._results import consensus_per_axis, ranked_markers
 
 from . import _demo
 from ._job import Job

@@ -7,15 +7,9 @@ from anndata import AnnData
 
 import coquorum as cq
 from coquorum import _engine, _slots
-from coquorum._display import (
-    cluster_word,
-    counted,
-    plural,
-)
+from coquorum._display import cluster_word, counted, plural
 from coquorum._report import Verdict
-from coquorum._results import (
-    consensus_per_axis,
-)
+from coquorum._results import consensus_per_axis
 
 _MOST_ROWS = 30
 

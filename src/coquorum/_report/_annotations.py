@@ -7,9 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots, get, tl
-from coquorum._display import (
-    MAX_LISTED,
-)
+from coquorum._display import MAX_LISTED
 from coquorum.core import InputError, unknown, warn
 
 _MAX_BY_DEFAULT = 3

@@ -13,20 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from coquorum import _slots, pl
-from coquorum._display import (
-    MAX_LISTED,
-    Canvas,
-    Groups,
-    cluster_word,
-    colored,
-    cuts_of,
-    items_at,
-    noun,
-    sample_size,
-)
-from coquorum._results import (
-    has_matrix_per_k,
-)
+from coquorum._display import MAX_LISTED, Canvas, Groups, cluster_word, colored, cuts_of, items_at, noun, sample_size
+from coquorum._results import has_matrix_per_k
 from coquorum.core import Array, InputError
 
 from ._annotations import annotations_on

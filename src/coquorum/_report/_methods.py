@@ -12,11 +12,7 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots, get
-from coquorum._display import (
-    cluster_word,
-    noun,
-    plural,
-)
+from coquorum._display import cluster_word, noun, plural
 from coquorum.plugin import BaseAlgorithm, installed
 
 from ._verdict import tested

@@ -12,15 +12,8 @@ import matplotlib.style
 from anndata import AnnData
 
 from coquorum import _slots, io
-from coquorum._display import (
-    Groups,
-    cluster_word,
-    detached,
-    noun,
-)
-from coquorum._results import (
-    consensus_per_axis,
-)
+from coquorum._display import Groups, cluster_word, detached, noun
+from coquorum._results import consensus_per_axis
 from coquorum.core import InputError
 
 from ._annotations import annotations_on, check_annotations, ensure_markers

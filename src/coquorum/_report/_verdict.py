@@ -8,18 +8,8 @@ import numpy as np
 from anndata import AnnData
 
 from coquorum import _slots, get
-from coquorum._display import (
-    Groups,
-    cluster_word,
-    noun,
-    plural,
-    shared_counts,
-    symbols,
-)
-from coquorum._results import (
-    consensus_per_axis,
-    ranked_markers,
-)
+from coquorum._display import Groups, cluster_word, noun, plural, shared_counts, symbols
+from coquorum._results import consensus_per_axis, ranked_markers
 
 #: An item with less confidence is called doubtful. The line is ours, and serves the wording alone.
 DOUBTFUL = 0.5

@@ -22,11 +22,7 @@ from coquorum._display import (
     sample_size,
     signed,
 )
-from coquorum._results import (
-    read_result,
-    scored_source,
-    silhouette_space,
-)
+from coquorum._results import read_result, scored_source, silhouette_space
 from coquorum._tool import tool
 from coquorum.core import Array, InputError, MetricLike, by_size, cluster_distances
 

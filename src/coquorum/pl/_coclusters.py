@@ -7,19 +7,8 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from coquorum import _slots, get
-from coquorum._display import (
-    Canvas,
-    Groups,
-    caption,
-    extent,
-    items_at,
-    noun,
-    sample_size,
-    signed,
-)
-from coquorum._results import (
-    rows_and_columns,
-)
+from coquorum._display import Canvas, Groups, caption, extent, items_at, noun, sample_size, signed
+from coquorum._results import rows_and_columns
 from coquorum._tool import tool
 from coquorum.core import Array, dense
 

@@ -137,7 +137,7 @@ class Precision:
 
 
 def memberships(ensemble: Ensemble) -> sparse.csr_array:
-    """Return the runs' one-hot labels axis by axis, each scaled by the root of its weight."""
+    """Return the runs' one-hot labels side by side, each scaled by the root of its weight."""
     return incidence(ensemble, np.sqrt(ensemble.weights))
 
 
