@@ -13,9 +13,10 @@ from ._origins import check_metric, data_of, expression_for, source_for, source_
 from ._reading import dataset, read, with_graphs
 from ._records import ConsensusRecord, EnsembleRecord, MarkersRecord, Record, digest, find_key, keys, load, records
 from ._results import Provenance, copy_result, write_consensus
+from ._scanpy import copy_colors, has_neighbors, read_colors, write_colors
 from ._screening import screened
 from ._source import Source
-from ._store import Entry, copy_colors, write, write_matrix
+from ._store import Entry, write, write_matrix
 
 __all__ = [
     "Axis",
@@ -52,6 +53,7 @@ __all__ = [
     "find_key",
     "for_fit",
     "frame",
+    "has_neighbors",
     "has_runs",
     "keys",
     "labels_entries",
@@ -63,6 +65,7 @@ __all__ = [
     "other",
     "prediction_entry",
     "read",
+    "read_colors",
     "read_ensemble",
     "read_labels",
     "records",
@@ -78,6 +81,7 @@ __all__ = [
     "with_graphs",
     "with_values",
     "write",
+    "write_colors",
     "write_consensus",
     "write_matrix",
 ]
