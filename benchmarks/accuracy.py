@@ -22,8 +22,6 @@ from sklearn.metrics import roc_auc_score, silhouette_samples
 import coquorum as cq
 from _labelled import cluster, data_folder, labelled_sets, map_sets, quiet, read_set, show
 from _null_sets import null_set
-from coquorum import _engine
-from coquorum.core import Items
 
 SEEDS = (0, 1, 2)
 FOLDERS = ("singlecell", "microarray", "batches", "many_types", "cohorts")
@@ -160,13 +158,11 @@ def landmarks():
     rows = {}
     for entry in labelled_sets("singlecell").query("n >= 2000").itertuples():
         adata = ad.read_h5ad(entry.path)
-        items, rows[entry.set] = Items(adata.obsm["X_pca"]), {"cells": entry.n}
+        rows[entry.set] = {"cells": entry.n}
         for name, size in (("all cells", entry.n), ("a third as landmarks", entry.n // 3)):
-            recipes = (
-                _engine.Recipe(None, None, np.random.default_rng(s), _engine.Workers(), None, size) for s in SEEDS
-            )
-            answers = (recipe(_engine.Rows(items.values, items), genes=False)[1] for recipe in recipes)
-            rows[entry.set][name] = np.mean([ari(adata.obs["label"], answer.partition.labels) for answer in answers])
+            recipe = cq.Recipe(landmarks=cq.steps.Landmarks(n=size), test=None)
+            scores = [ari(adata.obs["label"], cluster(adata, recipe=recipe, rng=seed)) for seed in SEEDS]
+            rows[entry.set][name] = np.mean(scores)
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
     show(f"Landmarks: a mean loss of {(table.iloc[:, 1] - table.iloc[:, 2]).mean():.3f}", table)
 

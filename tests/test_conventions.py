@@ -66,14 +66,13 @@ def test_only_the_slots_touch_uns():
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Attribute) and node.attr == "uns"
     }
-    assert touching == {"_slots"}
+    assert touching == {"_slots", "io"}  # the readers fill it, and read no result
 
 
 def test_only_the_recipes_name_algorithms():
     """The engine reads a record's fields, so that a plugin can do all that a built-in can."""
     names = set(cq.plugin.available()["name"]) - {"nmi"}  # which is also a kind of `weights`
-    engine = Path(cq.__file__).parent / "_engine"
-    files = [path for path in engine.rglob("*.py") if not path.parent.name.endswith("_recipe")]
+    files = [path for folder in ("steps", "_execution") for path in (Path(cq.__file__).parent / folder).glob("*.py")]
     assert len(files) > 10
     for path in files:
         for node in ast.walk(ast.parse(path.read_text())):

@@ -67,7 +67,7 @@ def test_a_run_weighs_its_mean_agreement_with_the_others(labels, measure):
         return normalized_mutual_info_score(a, b, average_method="geometric") if len(set(a)) > 1 else 0
 
     expected = np.array([sum(agreement(a, b) for b in np.delete(labels.T, m, 0)) for m, a in enumerate(labels.T)])
-    found = cq._engine._weights.run_weights(Ensemble(labels), measure)
+    found = cq.steps._run_weights.run_weights(Ensemble(labels), measure)
     np.testing.assert_allclose(found, expected.clip(0) / expected.clip(0).sum(), atol=1e-9)
 
 

@@ -108,7 +108,7 @@ def test_a_result_is_scored_under_its_own_metric(blobs):
 
 def test_large_data_is_sampled_for_pairwise_indices_alone(monkeypatch, caplog):
     exact = scores(["silhouette", "davies_bouldin"])
-    monkeypatch.setattr("coquorum._engine._validation.MAX_VALIDATED_PAIRWISE", 400)
+    monkeypatch.setattr("coquorum._execution._validation.MAX_VALIDATED_PAIRWISE", 400)
     sampled = scores(["silhouette", "davies_bouldin"])
     assert "silhouette on a sample of 400" in caplog.text
     assert 0 < abs(sampled["silhouette"] - exact["silhouette"]) < 0.15

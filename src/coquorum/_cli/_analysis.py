@@ -25,6 +25,7 @@ def analyse(adata: AnnData, job: Job, prepared: Prepared, constraints: list[cq.C
             _in_steps(adata, job, common, constraints)
         return
     common |= {"transform": prepared.transform, "constraints": constraints or None, "key_added": job.key}
+    common["methods"] = list(job.recipe_methods) or None
     if job.both_axes:
         cq.tl.consensus_cocluster(adata, _n_clusters(job), **common)
     else:

@@ -43,6 +43,8 @@ class Job:
     n_modules: int | range | None = None
     metrics: tuple[str, ...] = ()
 
+    #: What makes the runs of the default recipe, and what makes those of an ensemble in its place.
+    recipe_methods: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
     linkages: tuple[str, ...] = ()
     params: tuple[str, ...] = ()

@@ -15,7 +15,7 @@ _OPTIONS = {
     "mask": "--top-genes",
     "feature_fraction": "--feature-fraction",
     "join_on": "--join-on",
-    **{name: f"--{name}" for name in ("use", "metric", "transform", "soft", "force")},
+    **{name: f"--{name}" for name in ("use", "metric", "methods", "transform", "soft", "force")},
     **{name: f"--{name}" for name in ("samples", "columns", "metadata", "decimal", "sheet")},
 }
 

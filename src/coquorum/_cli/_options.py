@@ -119,8 +119,16 @@ running = _together(
 
 
 def steps(runs: int, item_fraction: float, consensus: str) -> Callable[[_Command], _Command]:
-    """Return the options that replace the default recipe by an ensemble of the user's, with these defaults."""
+    """Return the options that change the default recipe, or replace it by an ensemble with these defaults."""
     return _together(
+        click.option(
+            "--methods",
+            "recipe_methods",
+            multiple=True,
+            callback=lambda _, __, lists: tuple(name.strip() for names in lists for name in names.split(",")),
+            metavar="NAME,NAME",
+            help="Let these methods make the runs of the default recipe.",
+        ),
         click.option(
             "--method",
             "methods",
@@ -165,5 +173,7 @@ def refuse_idle(ctx: click.Context) -> None:
     for name in given:
         if name in _NEEDS and not any(other in given for other in _NEEDS[name]):
             raise click.UsageError(f"{flags[name]} needs {' or '.join(flags[other] for other in _NEEDS[name])}.")
+    if {"methods", "recipe_methods"} <= set(given):
+        raise click.UsageError("--methods changes the default recipe, and --method replaces it. Give one of them.")
     if len(ctx.params.get("metrics", ())) > 1 and "methods" not in given:
         raise click.UsageError("More than one --metric needs --method.")

@@ -18,7 +18,7 @@ from coquorum.plugin import BaseAlgorithm, installed
 from ._verdict import tested
 
 TRANSFORM_WORDS = {
-    "counts": "Counts were scaled to the median depth and transformed by log(1 + x).",
+    "counts": "Counts were scaled to the median depth (at most one million) and transformed by log(1 + x).",
     "log": "Values were transformed by log2.",
     "standardize": "Each feature was scaled to a mean of 0 and a variance of 1.",
 }
@@ -35,12 +35,13 @@ def methods(adata: AnnData, sides: list[_slots.Labels], preparation: str) -> str
     sentences = [
         preparation,
         *_input(adata, sides),
-        str(labels.consensus.details.get("description", "")),
+        *_steps(labels.consensus, int(labels.labelled.sum())),
         *(_runs(adata, labels) if _slots.has_runs(adata, labels) else []),
         *_consensus(adata, sides),
         *_markers(adata, labels),
         f"The random seed was {seed}." if isinstance(seed, Integral) else "",
-        f"The software was coquorum {version('coquorum')} on Python {platform.python_version()} ({libraries}).",
+        f"The result is from coquorum {labels.consensus.version}.",
+        f"This report was written on Python {platform.python_version()} ({libraries}).",
     ]
     return " ".join(filter(None, sentences))
 
@@ -53,6 +54,7 @@ def _input(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
         yield "For the consensus fit, each count was replaced by the root of its share of its row."
     else:
         yield TRANSFORM_WORDS.get(source.transform, "")
+    yield source.describe_filling()
     if not labels.consensus.has_data:
         yield f"Existing clusterings of {items} were combined."
     elif len(sides) == 2:
@@ -64,6 +66,21 @@ def _input(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
     else:
         columns = f"the first {source.n_columns} columns of " if source.n_columns else ""
         yield f"The {items} were clustered on {columns}{source.use} (metric {source.metric})."
+
+
+def _steps(record: _slots.ConsensusRecord, n_items: int) -> Iterator[str]:
+    """Describe the recipe's steps up to the base runs. A result in format 1 has them in words already."""
+    yield str(record.details.get("description", ""))
+    if "embed" not in record.recipe or record.params["metric"] == "precomputed":
+        return
+    embed = record.recipe["embed"]
+    if n := embed.get("n_components"):
+        ranked = embed["genes"] and embed["n_ranking_components"]
+        weighted = "Genes were weighted by their variance in the leading principal components. " if ranked else ""
+        yield f"{weighted}The data was reduced to at most {n} components."
+    yield "Coordinates were whitened by the covariance within the clusters of pilot runs."
+    if (n_landmarks := record.details["n_landmarks"]) < n_items:
+        yield f"The runs saw {n_landmarks:,} landmarks, and all other items took the labels of their nearest ones."
 
 
 def _runs(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:

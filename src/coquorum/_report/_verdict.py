@@ -46,10 +46,12 @@ def _why(labels: _slots.Labels) -> list[str]:
 
 
 def tested(labels: _slots.Labels) -> str:
-    """Give the outcome of the test for any clusters, if it was passed. After a failure, the reason has it."""
+    """Give the outcome of the test for any clusters. For a single cluster, the reason has it already."""
     p_value = labels.consensus.p_value
-    if math.isnan(p_value) or p_value > labels.consensus.params["alpha"]:
+    if math.isnan(p_value) or labels.consensus.n_clusters == 1:
         return ""
+    if p_value > labels.consensus.params["alpha"]:
+        return f"The test for any clusters at all found none (p = {p_value:.2f}), so these divide a single population."
     # The value is a bound: a Monte Carlo test cannot go below one over its number of null replicates.
     thousandths = max(math.ceil(round(1000 * p_value, 6)), 1)
     return f"The test for any clusters at all gave a p-value of at most {thousandths / 1000:g}."

@@ -65,7 +65,7 @@ def copy_result(adata: AnnData, sides: Sequence[Labels], key: Key) -> None:
         content = {
             each.name: getattr(record, each.name)
             for each in fields(record)
-            if each.name not in {"key", "owner", "slots", "label_counts"}
+            if each.name not in {"kind", "key", "owner", "slots", "label_counts"}
         }
         entries.append(
             Entry(name, labels.axis, record.kind, record=content | {"partner": partner if labels.partner else None})

@@ -50,8 +50,11 @@ class Source:
         """Say which matrix this is, and what is done to it."""
         columns = f" (its first {self.n_columns} columns)" if self.n_columns else ""
         transform = "no transform" if self.transform == "none" else f"the transform {self.transform!r}"
-        filled = f" Filled {self.n_filled:,} missing values with {FILLED_WITH[self.imputation]}."
-        return f"Used the matrix {self.use}{columns} with {transform}.{filled if self.n_filled else ''}"
+        return f"Used the matrix {self.use}{columns} with {transform}. {self.describe_filling()}".strip()
+
+    def describe_filling(self) -> str:
+        """Say how many values were missing, if any, and what they got."""
+        return f"Filled {self.n_filled:,} missing values with {FILLED_WITH[self.imputation]}." if self.n_filled else ""
 
     @property
     def is_expression(self) -> bool:

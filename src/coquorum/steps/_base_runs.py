@@ -36,6 +36,7 @@ class BaseRuns:
     #: The views, in turn: a number of leading components, and whether rows are L2-normalised. By default four
     #: numbers around that of the informative components, each both ways.
     views: Sequence[tuple[int, bool]] | None = None
+    unit_length: bool = True
 
     def run(self, items: Items, rng: np.random.Generator, workers: Workers) -> Runs:
         """Cluster whitened ``items``, or a neighbour graph."""
@@ -77,7 +78,10 @@ class BaseRuns:
             n = n_informative(items.values)
             views = list(product(np.geomspace(max(6, n / 2), max(26, 1.5 * n), 4).round().astype(int), (False, True)))
         sizes = [(min(int(size), items.shape[1]), unit_length) for size, unit_length in views]
-        return [(size, bool(unit_length) and size >= _MIN_DIMENSIONS_FOR_DIRECTIONS) for size, unit_length in sizes]
+        return [
+            (size, self.unit_length and bool(unit_length) and size >= _MIN_DIMENSIONS_FOR_DIRECTIONS)
+            for size, unit_length in sizes
+        ]
 
 
 @dataclass(frozen=True)
