@@ -1,10 +1,11 @@
-"""One coquorum plugin of each kind."""
+"""One coquorum plugin of each kind, and a step for the recipe."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from coquorum.core import Array, Ensemble, Items
+import coquorum as cq
+from coquorum.core import Array, Ensemble, Items, Links
 from coquorum.plugin import Clusterer, CoClusterer, ConsensusFunction, Validator, hookimpl
 
 
@@ -37,6 +38,21 @@ def balance(labels: Array) -> float:
     """Size of the smallest cluster over that of the largest."""
     sizes = np.bincount(labels)
     return float(sizes.min() / sizes.max())
+
+
+class EvenLandmarks(cq.steps.Landmarks):
+    """Take landmarks at even steps along the first component, which needs no seed."""
+
+    def choose(
+        self, components: cq.steps.Components, links: Links | None, classes: Array | None, rng: np.random.Generator
+    ) -> Array:
+        """Return the landmarks' sorted positions."""
+        order = np.argsort(components.points[:, 0])
+        return np.unique(order[np.linspace(0, len(order) - 1, self.n or len(order)).astype(int)])
+
+
+#: A step needs no hook: it is passed as an object.
+RECIPE = cq.Recipe(landmarks=EvenLandmarks(n=200), base_runs=cq.steps.BaseRuns(methods=["leiden", "farthest_first"]))
 
 
 @hookimpl

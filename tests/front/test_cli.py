@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from sklearn.metrics import adjusted_rand_score
 
 import coquorum as cq
+import coquorum_example
 from coquorum._cli import _demo, main
 
 QUICK = "--method kmeans -k 3 --runs 4"
@@ -299,3 +300,22 @@ def test_the_demo_in_a_folder_that_cannot_be_written(monkeypatch, tmp_path):
     gone.rmdir()
     run("demo")
     assert jobs[0].output.parent == tmp_path
+
+
+@quick
+def test_methods_of_the_default_recipe(blobs):
+    with cq.plugin.registered(coquorum_example):
+        run("cluster data.h5ad -o out --methods leiden,farthest_first --methods pam")
+    assert adjusted_rand_score(blobs.obs["label"], table()["cluster"]) == 1
+    assert set(cq.get.runs(ad.read_h5ad("out/result.h5ad"))["method"]) == {"leiden", "farthest_first", "pam"}
+    assert "--methods changes" in run("cluster data.h5ad -o new --methods pam --method pam", 2).stderr
+    assert "As one of --methods" in run("cluster data.h5ad -o new --method pam", 1).stderr
+
+
+@quick
+def test_a_step_on_the_genes_does_not_drop_a_correction(blobs):
+    blobs.obsm["X_fixed"], blobs.uns["neighbors"] = blobs.X[:, ::2], {"params": {"use_rep": "X_fixed"}}
+    blobs.write_h5ad("fixed.h5ad")
+    for step in ("--top-genes 8", "--center mean", QUICK):
+        assert re.search(r"obsm\.X_fixed.*--use X", run(f"cluster fixed.h5ad -o out {step}", 1).stderr)
+    assert "Used the matrix obsm.X_fixed" in run("cluster fixed.h5ad -o out --transform none").stdout

@@ -44,13 +44,13 @@ class Simulation:
         return adata
 
 
-def mean_ari(simulation, seeds):
+def mean_ari(simulation, seeds, recipe=None):
     """Average over the seeds, with k given and not."""
     scores = []
     for seed in seeds:
         adata = simulation(seed)
         for k in (len(simulation.sizes), None):
-            cq.tl.consensus_cluster(adata, k, rng=seed, n_jobs=1)
+            cq.tl.consensus_cluster(adata, k, recipe=recipe, rng=seed, n_jobs=1)
             scores.append(ari(adata))
     return np.mean(scores)
 
@@ -68,3 +68,13 @@ def mean_ari(simulation, seeds):
 )
 def test_types_of_uneven_sizes_are_found(simulation, floor):
     assert mean_ari(simulation, SEEDS) > floor
+
+
+@pytest.mark.parametrize(
+    "without",
+    [{"embed": cq.steps.Embed(n_ranking_components=0)}, {"learn_metric": cq.steps.LearnMetric(shrinkage=1e6)}],
+    ids=["gene weights", "metric learning"],
+)
+def test_the_floor_is_missed_without(without):
+    counts = Simulation((200, 100, 60, 40), 3000, 40, 1.0, class_shift=1.1, nuisance=7, counts=True)
+    assert mean_ari(counts, SEEDS, cq.Recipe(**without)) < 0.8

@@ -241,6 +241,21 @@ def test_a_result_of_format_1_opens():
     assert query.obs["consensus"].tolist() == ["0", "1"]
 
 
+def test_format_1_is_migrated_on_reading_and_left_as_it_is(tmp_path):
+    adata = ad.read_h5ad(FORMAT_1)
+    before = contents(adata)
+    cq.report(adata, tmp_path / "report.html")
+    assert "from coquorum 0.1.0" in (tmp_path / "report.html").read_text("utf-8")
+    assert contents(adata) == before
+    cq.tl.recut(adata, 3, key_added="same")
+    assert [adata.uns["same"][name] for name in ("format", "reason")] == [2, adata.uns["consensus"]["reason"]]
+    adata.obs["consensus"] = adata.obs["consensus"].cat.rename_categories(["T", "B", "NK"])
+    cq.tl.recut(adata, 4)
+    assert adata.obs["consensus_edited"].value_counts().to_dict() == {"T": 16, "B": 12, "NK": 8}
+    adata.write_h5ad(tmp_path / "again.h5ad")
+    assert len(cq.get.clusters(ad.read_h5ad(tmp_path / "again.h5ad"))) == 4
+
+
 def test_a_newer_format_gets_a_clear_message():
     adata = ad.read_h5ad(FORMAT_1)
     adata.uns["consensus"]["format"] = 3

@@ -47,8 +47,6 @@ class _Run(NamedTuple):
 
 def execute(items: Items, tasks: Sequence[Task], workers: Workers, links: Links | None = None) -> Runs:
     """Run the tasks. A run that raises is dropped with a warning, unless most of its method's runs do."""
-    if links is not None and (unable := [t.algorithm.name for t in tasks if not t.algorithm.wants("constraints")]):
-        raise InputError(f"{unable[0]!r} cannot use constraints. Pass them to `consensus` or `consensus_cluster`.")
     outcomes: list[list[_Outcome]] = workers.map(_do, (items, links), tasks, "Base runs")
     runs = [
         _Run(task, k, outcome)
@@ -81,7 +79,9 @@ def label_dtype(n_clusters: int) -> np.dtype[Any]:
 def _do(shared: tuple[Items, Links | None], task: Task) -> list[_Outcome]:
     whole, links = shared
     items = whole.cached(task.view, lambda: task.view(whole)).subset(task.sample.rows, task.sample.features)
-    links = links and links.block(task.sample.rows, task.sample.features)
+    links = (
+        links.block(task.sample.rows, task.sample.features) if links and task.algorithm.wants("constraints") else None
+    )
     rng = np.random.default_rng(task.seed)
     outcomes: list[_Outcome] = []
     for ks in [task.ks] if task.algorithm.all_k else [[k] for k in task.ks]:

@@ -87,7 +87,7 @@ def put_fit(entry: Entry, adata: AnnData, source: Source, fit: Fit, kept: Array 
     entry.put("_items", pd.DataFrame(table, frame(adata, source.axis).index, copy=False))
     found = {"reason": result.reason, "p_value": result.p_value, "made_by": result.made_by, "details": result.details}
     entry.record["fit"] = {"found": found | {"n_clusters": result.n_clusters, "k_scores": score_table(result.scores)}}
-    if fit.model is not None and fit.normalization is not None and source.axis == "obs":
+    if fit.model is not None and type(fit.normalization) is Normalization and source.axis == "obs":
         entry.record["fit"] |= {
             "normalization": described(fit.normalization),
             "embedding": described(fit.model.embedding),

@@ -1,8 +1,8 @@
 """The recipe of `consensus_cluster` and `stability`: its steps, and the order in which data flows through them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from coquorum._execution import Runs, check_distinct, check_k
@@ -14,6 +14,7 @@ from coquorum.steps import (
     Confidence,
     Consensus,
     ConsensusResult,
+    Cut,
     Data,
     Embed,
     LandmarkEnsemble,
@@ -71,52 +72,53 @@ class Recipe:
         normalization, sample = data.normalized(self.normalize, self.n_sample)
         _check_sizes(data, sample, request.ks)
         if data.is_graph:  # it has no features to embed or to whiten
-            ensemble = LandmarkEnsemble(self.base_runs.run(sample, rng("base_runs"), workers))
+            ensemble = LandmarkEnsemble(self.base_runs.run(sample, links, rng("base_runs"), workers))
             return Fit(ensemble, self._scored(self._cut(ensemble, request, lambda: sample), ensemble))
 
         embedding = self.embed.fit(sample)
         components = data.embedded(embedding, normalization, sample, workers)
         landmarks = self.landmarks.choose(components, links, request.classes, rng("landmarks"))
-        marks = components.take(landmarks)
+        marks, marks_links = components.take(landmarks), links and links.subset(landmarks)
         whitening = self.learn_metric.fit(components, landmarks, links, rng("learn_metric"), workers)
-        runs = self.base_runs.run(whitening.whitened(marks.points), rng("base_runs"), workers)
+        runs = self.base_runs.run(whitening.whitened(marks.points), marks_links, rng("base_runs"), workers)
         coordinates = whitening.coordinates(components)
         neighbors = self.neighbors.search(coordinates, landmarks, workers)
         outlier_scores = self.outliers.score(components, neighbors, workers)
         ensemble = LandmarkEnsemble(_with_coordinates(runs, marks, coordinates), neighbors, outlier_scores)
-        result = self._cut(ensemble, request, ensemble.landmark_items, marks.scores)
+
+        def revise(cut: Cut) -> Cut:
+            step, points = self.merge_and_split, coordinates[landmarks]
+            return step.revise(cut, points, marks.scores, marks_links, rng("merge_and_split"), workers) if step else cut
+
+        result = self._cut(ensemble, request, ensemble.landmark_items, revise)
         if self.test is not None and request.may_be_one:
             result = self.test.apply(result, components.scores, sample, rng("test"), workers)
         return Fit(ensemble, self._scored(result, ensemble), normalization, Model.of(embedding, whitening, marks))
 
     def recut(
-        self, runs: Runs, landmarks: Array, outlier_scores: Array, found: ConsensusResult, request: Request, graph: Data
+        self, ensemble: LandmarkEnsemble, found: ConsensusResult, request: Request, graph: Data
     ) -> ConsensusResult:
-        """Cut stored ``runs`` again. If the number of clusters that was ``found`` is allowed, that is the answer."""
-        neighbors = (
-            None if runs.coordinates is None else self.neighbors.search(runs.coordinates, landmarks, request.workers)
-        )
-        ensemble = LandmarkEnsemble(replace(runs, ensemble=runs.ensemble.subset(landmarks)), neighbors, outlier_scores)
+        """Cut stored runs again. If the number of clusters that was ``found`` is allowed, that is the answer."""
+        items = graph if ensemble.coordinates is None else ensemble.landmark_items
         first = {found.n_clusters: found.labels} if found.made_by else {}  # the clusters of `stability` are no cut
-        is_found = not first.keys().isdisjoint(request.ks or ())
-        request = replace(request, ks=None) if is_found else request  # for the cuts around it
-        result = self._cut(ensemble, request, graph if neighbors is None else ensemble.landmark_items)
-        cuts = {k: first.get(k, labels) for k, labels in result.cuts.items()}
-        result = found if is_found else replace(result, p_value=found.p_value)
-        return self._scored(replace(result, cuts=cuts | first if is_found and found.labels.any() else cuts), ensemble)
+        if found.n_clusters in first.keys() & set(request.ks or ()):
+            revise = partial(replace, labels=found.labels[ensemble.landmarks])
+            result = replace(found, cuts=self._cut(ensemble, replace(request, ks=None), items, revise).cuts)
+        else:
+            result = replace(self._cut(ensemble, request, items), p_value=found.p_value)
+        return self._scored(replace(result, cuts={k: first.get(k, cut) for k, cut in result.cuts.items()}), ensemble)
 
     def _cut(
-        self, ensemble: LandmarkEnsemble, request: Request, items: Data, scores: Array | None = None
+        self, ensemble: LandmarkEnsemble, request: Request, items: Data, revise: Callable[[Cut], Cut] | None = None
     ) -> ConsensusResult:
-        """Combine the runs into clusters of the landmarks, and carry those to all items."""
+        """Combine the runs into clusters of the landmarks, ``revise`` those if k is free, and extend them to all."""
         if request.classes is not None:
             return ensemble.given(request.classes)
         links = request.links and request.links.subset(ensemble.landmarks)
         [consensus] = self.consensus.along_axes(ensemble.ensemble, request.ks, cache(items), links, request.seed)
         cut = consensus.cut(self.select_k)
-        if self.merge_and_split and request.ks is None and scores is not None and (points := consensus.data()):
-            rng = request.rng("merge_and_split")
-            cut = self.merge_and_split.revise(cut, points.values, scores, links, rng, request.workers)
+        if revise is not None and request.ks is None:
+            cut = consensus.with_cuts_around(revise(cut), self.select_k)
         return ensemble.extend(consensus.finish(cut), request.links, k_is_free=request.ks is None)
 
     def _scored(self, result: ConsensusResult, ensemble: LandmarkEnsemble) -> ConsensusResult:

@@ -57,7 +57,7 @@ class CoclusterRecipe:
         values = data.normalized(Normalize("none"))[1] if counts else normalized
         sizes = self._sizes(normalized, counts, n_clusters, request)
         k_and_l = sizes[0].n_clusters, sizes[1].n_clusters
-        runs = self.base_runs.run(values, normalized, k_and_l, request.rng("base_runs"), request.workers)
+        runs = self.base_runs.run(values, normalized, k_and_l, request.links, request.rng("base_runs"), request.workers)
         seen = values if self.consensus.params.get("counts") else normalized
         results = self.consensus.combine(runs, k_and_l, lambda: seen, request.links, request.seed)
         results = [

@@ -1,5 +1,7 @@
 """The steps of the recipes, on plain arrays. Each is a frozen dataclass whose fields are its parameters."""
 
+from coquorum._execution import Runs, Workers
+
 from ._axis_consensus import FEASIBLE_REASON, GIVEN_REASON, Data
 from ._base_runs import BaseRuns
 from ._cluster_test import ClusterTest
@@ -14,7 +16,7 @@ from ._learn_metric import LearnMetric, Whitening
 from ._merge_and_split import MergeAndSplit
 from ._neighbors import LandmarkNeighbors, NearestLandmarks, Outliers
 from ._normalize import Normalization, Normalize, Scaling
-from ._result import ConsensusResult
+from ._result import ConsensusResult, Cut
 from ._run_weights import Weights
 from ._select_k import SelectK
 from ._value_kinds import MAX_LOG, TransformName, choose_transform, looks_logged
@@ -32,6 +34,7 @@ __all__ = [
     "Confidence",
     "Consensus",
     "ConsensusResult",
+    "Cut",
     "Data",
     "Embed",
     "EmbedAxes",
@@ -47,11 +50,13 @@ __all__ = [
     "Normalization",
     "Normalize",
     "Outliers",
+    "Runs",
     "Scaling",
     "SelectK",
     "TransformName",
     "Weights",
     "Whitening",
+    "Workers",
     "choose_transform",
     "fill",
     "looks_logged",

@@ -13,7 +13,7 @@ from coquorum.core import UNSEEN, Array, Ensemble, Items, Links, by_size, row_bl
 from coquorum.plugin import ConsensusFunction, Result, checked_result
 
 from ._confidence import Confidence, ItemConsensus
-from ._result import ConsensusResult, Cut
+from ._result import CUTS_AROUND, ConsensusResult, Cut
 from ._select_k import SelectK
 
 #: Gives the data behind an ensemble, or ``None``. Few steps need it, so it is read only when asked for.
@@ -118,6 +118,14 @@ class AxisConsensus:
         k = ranked[0] if ranked else _closest(self.ks, found)
         reason = f"Left free, the consensus has {found} clusters; of the numbers allowed, {k} fits best."
         return replace(self.call(k, select), reason=reason)
+
+    def with_cuts_around(self, cut: Cut, select: SelectK) -> Cut:
+        """Add the cuts next to the number of clusters in ``cut``, if a later step has moved that far."""
+        k, most = int(cut.labels.max()) + 1, max(cut.cuts, default=0)
+        if all(other in cut.cuts for other in range(max(k - CUTS_AROUND, 2), min(k + CUTS_AROUND, most) + 1)):
+            return cut
+        near = self.call(min(k, most), select)
+        return replace(cut, cuts={**near.cuts, **cut.cuts}, scores={**near.scores, **cut.scores})
 
     def finish(self, cut: Cut) -> ConsensusResult:
         """Give every item a label, at the chosen number of clusters and at the others."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from coquorum._execution import GridPoint, Runs, Task, WithMetric, Workers, check_data, draw_seed, execute, grid
-from coquorum.core import Array, InputError, Items, MetricLike, unit_rows
+from coquorum.core import Array, InputError, Items, Links, MetricLike, unit_rows
 from coquorum.plugin import CoClusterer
 
 # With fewer dimensions, directions alone say too little.
@@ -38,8 +38,8 @@ class BaseRuns:
     views: Sequence[tuple[int, bool]] | None = None
     unit_length: bool = True
 
-    def run(self, items: Items, rng: np.random.Generator, workers: Workers) -> Runs:
-        """Cluster whitened ``items``, or a neighbour graph."""
+    def run(self, items: Items, links: Links | None, rng: np.random.Generator, workers: Workers) -> Runs:
+        """Cluster whitened ``items``, or a neighbour graph. The methods that take constraints get the ``links``."""
         by_method: dict[str, list[GridPoint]] = {}
         for point in grid(self.methods, {"metric": items.metric}):
             if isinstance(point.algorithm, CoClusterer):
@@ -52,7 +52,7 @@ class BaseRuns:
         for points, told in zip(by_method.values(), is_told, strict=True):
             n_runs = (self.n_runs or 0) * (share if told else 1 - share) / is_told.count(told)
             tasks += self._tasks(items, points, max(round(n_runs), len(points)), rng)
-        return execute(items, tasks, workers)
+        return execute(items, tasks, workers, links)
 
     def _tasks(self, items: Items, points: list[GridPoint], n_runs: int, rng: np.random.Generator) -> list[Task]:
         n_distinct, views, tasks = len(np.unique(items.twins)), self._views(items), []

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from coquorum._execution import Runs, Sample, Task, WithMetric, Workers, column_moments, draw_seed, execute, grid
-from coquorum.core import Array, InputError, Items, centered, dense, positive, truncated_svd, unit_rows
+from coquorum.core import Array, InputError, Items, Links, centered, dense, positive, truncated_svd, unit_rows
 from coquorum.plugin import CoClusterer
 
 
@@ -45,7 +45,13 @@ class CoclusterRuns:
     n_repetitions: int = 3
 
     def run(
-        self, values: Items, normalized: Items, sizes: tuple[int, int], rng: np.random.Generator, workers: Workers
+        self,
+        values: Items,
+        normalized: Items,
+        sizes: tuple[int, int],
+        links: Links | None,
+        rng: np.random.Generator,
+        workers: Workers,
     ) -> Runs:
         """Give ``values`` to the methods that need them non-negative, and the ``normalized`` ones to the others."""
         points = grid(self.methods, {"n_clusters": sizes, "metric": "euclidean"})
@@ -63,7 +69,7 @@ class CoclusterRuns:
             for repetition in range(positive("n_repetitions", self.n_repetitions))
             for point in points
         ]
-        return execute(values, tasks, workers)
+        return execute(values, tasks, workers, links)
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,12 @@ from coquorum.core import NOISE, SOFT_PENALTY, Array, Ensemble, Items, Links, by
 
 from ._confidence import ItemConsensus
 from ._neighbors import LandmarkNeighbors
-from ._result import ConsensusResult
+from ._result import CUTS_AROUND, ConsensusResult
 
 # Some runs never call an item noise, so that even the most isolated one has a nearest cluster.
 _MAX_NOISE_SHARE = 0.85
 # The score of a cluster that an item enters only to meet a hard pair.
 _LAST_RESORT = -1e6
-# All items get the cuts into up to this many more and fewer clusters.
-_CUTS_AROUND = 10
 
 
 class LandmarkEnsemble:
@@ -58,7 +56,7 @@ class LandmarkEnsemble:
             support = self.ensemble.association(result.labels).astype(np.float32)
             followed = _followed(result.labels, support, self._neighbors.nearest, self._neighbors.weights)
             outlier = self.outlier_scores > 0.5
-        near = [k for k in result.cuts if abs(k - result.n_clusters) <= _CUTS_AROUND]
+        near = [k for k in result.cuts if abs(k - result.n_clusters) <= CUTS_AROUND]
         labels, cuts = result.labels[followed], {k: result.cuts[k].astype(label_dtype(k))[followed] for k in near}
         if links is not None:
             labels = _constrained(labels, self.item_consensus(labels).membership(labels), links, k_is_free)

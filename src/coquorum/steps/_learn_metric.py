@@ -70,7 +70,7 @@ class LearnMetric:
         variances = scores.var(axis=0, dtype=np.float64) + 1e-60
         floor = variances[-1] if self.mute and len(variances) >= _MIN_TO_REACH_NOISE else 0
         gains = np.sqrt((1 - floor / variances).clip(0.01)) * (variances * variances[0]) ** self.pilot_power
-        partitions = self.pilot.run(Items(scores * gains.astype(np.float32)), rng, workers).ensemble.labels.T
+        partitions = self.pilot.run(Items(scores * gains.astype(np.float32)), None, rng, workers).ensemble.labels.T
         return self.fit_labels(points, partitions, None if links is None else self._differences(components, links))
 
     def fit_labels(self, points: Array, partitions: Iterable[Array], differences: Array | None = None) -> Whitening:

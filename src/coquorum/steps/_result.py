@@ -9,6 +9,9 @@ import numpy as np
 from coquorum.core import Array, spread
 from coquorum.plugin import Result
 
+#: A recipe keeps the cuts into up to this many more and fewer clusters than its answer has.
+CUTS_AROUND = 10
+
 
 @dataclass(frozen=True)
 class Cut(Result):

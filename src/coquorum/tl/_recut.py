@@ -11,7 +11,7 @@ from coquorum._execution import K, Runs, candidates, check_k, per_axis, serial_b
 from coquorum._tool import tool
 from coquorum.core import InputError
 from coquorum.recipes import Request
-from coquorum.steps import ConsensusResult
+from coquorum.steps import ConsensusResult, LandmarkEnsemble
 
 from ._consensus import combine_and_store
 
@@ -84,7 +84,7 @@ def _by_recipe(
     constraints: _slots.ConstraintsLike,
 ) -> ConsensusResult:
     """Repeat the last steps of the recipe, on the items that it clustered and that are still there."""
-    recipe = _slots.stored_recipe(record, "landmarks", "neighbors", "consensus", "select_k", "confidence")
+    recipe = _slots.stored_recipe(record, "neighbors", "consensus", "select_k", "confidence")
     clustered = fit.items["outlier_score"].notna().to_numpy()
     source, kept, runs = stored.source.narrowed(record.axis, clustered), stored.source.pick(clustered), stored.runs
     if not kept.all():
@@ -92,14 +92,16 @@ def _by_recipe(
             runs.ensemble.subset(kept), runs.table, None if runs.coordinates is None else runs.coordinates[kept]
         )
     check_k(min(request.ks or [1]), len(runs.ensemble))
-    items = fit.items[clustered]
+    items, found = fit.items[clustered], fit.found(clustered, record.weights)
     # After subsetting, other items make up for the landmarks that are gone.
     is_landmark = items["landmark"].to_numpy() >= 0
     order = np.argsort(request.rng("landmarks").random(len(items)) - is_landmark)
-    landmarks = np.sort(order[: max(recipe.landmarks.n or 0, is_landmark.sum())])
+    landmarks = np.sort(order[: found.details["n_landmarks"]])
     request = replace(request, links=_slots.ResolvedConstraints.of(adata, constraints, source).links)
-    found = fit.found(clustered, record.weights)
-    result = recipe.recut(
-        runs, landmarks, items["outlier_score"].to_numpy(), found, request, _slots.data_of(adata, source)
+    neighbors = (
+        None if runs.coordinates is None else recipe.neighbors.search(runs.coordinates, landmarks, request.workers)
     )
+    on_landmarks = replace(runs, ensemble=runs.ensemble.subset(landmarks))
+    ensemble = LandmarkEnsemble(on_landmarks, neighbors, items["outlier_score"].to_numpy())
+    result = recipe.recut(ensemble, found, request, _slots.data_of(adata, source))
     return result.with_outliers(None if kept.all() else kept)

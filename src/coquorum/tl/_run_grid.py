@@ -40,6 +40,8 @@ class RunGrid:
         items, self.source = _slots.read(self.adata, _slots.screened(self.adata, self.source).source)
         log.info("%s", self.source.describe())
         links = _slots.ResolvedConstraints.of(self.adata, constraints, self.source, self.both_axes).links
+        if links and (unable := [p.algorithm.name for p in self.points if not p.algorithm.wants("constraints")]):
+            raise InputError(f"{unable[0]!r} cannot use constraints. Pass them to `consensus` or `consensus_cluster`.")
         drawn = None if subsamples is None else [self._positions(rows) for rows in subsamples]
         samples = draw_samples(items, draws, n_runs, item_fraction, feature_fraction, drawn)
         return execute(items, plan(items, self.points, samples, draws), workers, links)
