@@ -9,8 +9,8 @@ from coquorum.io._annotation import annotation_headings
 
 from . import _demo
 from ._analysis import analyse
+from ._constraints import constraints_of
 from ._job import Job
-from ._knowledge import knowledge
 from ._output import FILES, write
 from ._preparation import prepare
 from ._summary import describe_data, describe_result
@@ -22,7 +22,7 @@ def run(job: Job) -> None:
         adata = _read(job)
         click.echo(describe_data(adata, job.file or _demo.ORIGIN))
         check_annotations(adata, job.axes, job.compare)
-        constraints = knowledge(adata, job)
+        constraints = constraints_of(adata, job)
         prepared = prepare(adata, job)
         analyse(adata, job, prepared, constraints)
         write(adata, job, prepared, scratch)

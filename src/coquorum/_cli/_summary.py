@@ -12,7 +12,7 @@ from coquorum._execution import entries
 from coquorum._report import Verdict
 from coquorum._results import consensus_per_axis
 
-_MOST_ROWS = 30
+_MAX_ROWS = 30
 
 
 def describe_data(adata: AnnData, origin: Path | str) -> str:
@@ -30,7 +30,7 @@ def describe_result(adata: AnnData, key: str) -> str:
 def _describe_axis(adata: AnnData, labels: _slots.Labels) -> str:
     verdict, word = Verdict.of(adata, labels), cluster_word(labels)
     table = cq.get.clusters(adata, labels.key).rename(columns={"n_outliers": "outliers"})
-    rows = table.head(_MOST_ROWS).reset_index(names=word).astype({word: str})
+    rows = table.head(_MAX_ROWS).reset_index(names=word).astype({word: str})
     shown = rows.to_string(index=False, float_format="{:.2f}".format, na_rep="-", col_space=9)
     lines = [f"{verdict.headline}.", *verdict.sentences, "", shown]
     if n_more := len(table) - len(rows):

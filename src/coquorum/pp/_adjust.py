@@ -1,4 +1,4 @@
-"""Change the matrix: fill its gaps, or centre it."""
+"""Change the matrix: fill its missing values, or centre it."""
 
 from typing import Literal
 

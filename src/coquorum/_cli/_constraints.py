@@ -40,7 +40,7 @@ _SYNONYMS = {
 _NOUNS = {"obs": "sample", "var": "gene"}
 
 
-def knowledge(adata: AnnData, job: Job) -> list[cq.Constraints]:
+def constraints_of(adata: AnnData, job: Job) -> list[cq.Constraints]:
     """Return all that the user knows already, and say what was understood."""
     pairs = [] if job.constraints is None else _from_table(adata, job, job.constraints)
     return [*pairs, *(_from_column(adata, job, name) for name in job.known)]
@@ -59,7 +59,7 @@ def _from_column(adata: AnnData, job: Job, name: str) -> cq.Constraints:
 
 
 def _as_text(value: object) -> str:
-    """Spell a label as the user would type it: a column of whole numbers with gaps is read as floats."""
+    """Spell a label as the user would type it: a column of whole numbers with missing ones is read as floats."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
