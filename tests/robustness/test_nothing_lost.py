@@ -313,3 +313,11 @@ def test_a_copy_of_a_record_and_an_annotation_in_place_are_the_users(blobs):
     blobs.obs["consensus"] = np.resize(["T", "B"], 90)
     with pytest.raises(cq.InputError, match="not written by coquorum"):
         cq.tl.consensus(blobs, ["label"])
+
+
+def test_outliers_that_the_user_flagged_are_kept(blobs):
+    cq.tl.consensus_cluster(blobs)
+    flagged = blobs.obs["consensus_outlier"] | (np.arange(blobs.n_obs) < 10)
+    blobs.obs["consensus_outlier"] = flagged
+    cq.tl.recut(blobs, 2)
+    assert blobs.obs["consensus_outlier_edited"].tolist() == flagged.tolist()

@@ -143,3 +143,31 @@ def test_a_lazily_read_store(batches, container, tmp_path):
     assert cq.tl.validate(adata, "consensus", truth="label")["ari"].item() == 1
     cq.report(adata, tmp_path / "report.html")
     assert "fall into 3 clusters" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_graph_that_is_older_than_the_pca_is_no_correction(batches, caplog):
+    neighbors(batches)
+    part = batches[:, :55].copy()
+    part.X = np.random.default_rng(2).normal(size=part.shape) + 3 * np.eye(55)[part.obs["label"].astype(int)]
+    sc.pp.pca(part, 10)
+    assert used(part) == "obsm.X_pca"
+    assert "use='obsp.distances'" in caplog.text
+    assert used(part, mask=np.arange(55) > 0) == "X"
+
+
+def test_copies_of_the_same_cells_are_not_separate_pcas(batches):
+    assert used(ad.concat([batches, batches], index_unique="-")) == "obsm.X_pca"
+
+
+def test_a_column_of_lists_in_obs(batches):
+    batches.obs["clones"] = [["a", "b"]] * 300
+    assert used(batches) == "obsm.X_pca"
+
+
+def test_new_cells_are_placed_in_the_clusters_of_a_graph(batches):
+    reference, query = batches[30:].copy(), batches[::7].copy()
+    reference.obsp["distances"] = balanced_graph(reference.obsm["X_pca"], reference.obs["batch"].to_numpy())
+    reference.uns["neighbors"] = {"params": {"use_rep": "X_pca", "bbknn": {"trim": 60}}}
+    assert used(reference) == "obsp.distances"
+    cq.tl.predict(query, reference)
+    assert ari(query) == 1

@@ -18,7 +18,7 @@ def label_counts(slots: Mapping[str, Any]) -> pd.DataFrame | None:
     tables = [
         _counts(values).rename_axis("name").reset_index(name="size").assign(slot=slot)
         for slot, values in slots.items()
-        if isinstance(values, pd.Categorical)
+        if isinstance(values, pd.Categorical) or slot.endswith("_outlier")
     ]
     return pd.concat(tables) if tables else None
 

@@ -52,12 +52,6 @@ def for_fit(
             axis=0
         ), normalization
     genes, new = fit.genes, _expression_of(query, use or source.use)
-    if (
-        not genes.equals(query.var_names)
-        and source.names(reference, "var").equals(query.var_names)
-        and len(genes) == query.n_vars
-    ):
-        genes = query.var_names  # both were renamed since
     found = _positions(genes, query, new)
     if (shared := found >= 0).mean() < _MIN_SHARED_FOR_FIT or _is_scaled(reference.var, normalization.minimum):
         return None

@@ -43,8 +43,19 @@ def default_source(adata: AnnData) -> Source:
         is_projection = len(candidates) > 1 and pca_loadings(adata, candidates[1]) is not None
         return _usable(adata, candidates[0 if is_projection else -1])
     metric = _scalar(params.get("metric", "euclidean"))
-    found = next((each for each in candidates if _gives_graph(adata, each, adata.obsp[graph_key], metric)), graph)
-    return _usable(adata, found)
+    for candidate in candidates:
+        are_nearest, has_lengths = _compare_to_graph(adata, candidate, adata.obsp[graph_key], metric)
+        if are_nearest:
+            return _usable(adata, candidate)
+        if has_lengths:  # made on this matrix, but from neighbours that were chosen across batches
+            return graph
+    log.info(
+        "Taking %s, which the neighbours were not computed on as it is now. To cluster their graph, pass %s and %s.",
+        candidates[0].use,
+        argument("use", graph.use),
+        argument("metric", "precomputed"),
+    )
+    return _usable(adata, candidates[0])
 
 
 def is_corrected(adata: AnnData, source: Source) -> bool:
@@ -138,8 +149,8 @@ def _matrix(adata: AnnData, source: Source, rows: Array | None = None) -> Array:
     return dense(x[:, : source.n_columns])
 
 
-def _gives_graph(adata: AnnData, source: Source, graph: Any, metric: Any) -> bool:
-    """Tell whether the neighbours in ``graph`` are near in ``source`` too, on a sample."""
+def _compare_to_graph(adata: AnnData, source: Source, graph: Any, metric: Any) -> tuple[bool, bool]:
+    """Tell, on a sample, whether the edges of ``graph`` join neighbours in ``source``, and have their lengths there."""
     rng, n = np.random.default_rng(0), adata.n_obs
     checked, compared = (
         np.isin(np.arange(n), rng.choice(n, min(size, n), replace=False)) for size in (_N_CHECKED, _MAX_COMPARED)
@@ -149,13 +160,14 @@ def _gives_graph(adata: AnnData, source: Source, graph: Any, metric: Any) -> boo
     points, at = np.nan_to_num(_matrix(adata, source, needed)), np.cumsum(needed) - 1
     metric = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}.get(metric, metric)
     if not edges.nnz or metric not in {"euclidean", "sqeuclidean", "cityblock", "cosine", "correlation"}:
-        return True
+        return True, True
     distances, near = cdist(points[at[checked]], points, metric), []
     for row, neighbors in zip(distances, np.split(at[edges.indices], edges.indptr[1:-1]), strict=True):
         # An approximate search misses some neighbours, so this allows three times as many.
         rank = min(int(3 * len(neighbors) * compared.mean()) + 2, compared.sum() - 1)
         near.append(row[neighbors] <= np.partition(row[at[compared]], rank)[rank])
-    return bool(np.concatenate(near).mean() > 0.8)
+    lengths = distances[np.arange(len(distances)).repeat(np.diff(edges.indptr)), at[edges.indices]]
+    return bool(np.concatenate(near).mean() > 0.8), bool(np.isclose(edges.data, lengths, rtol=0.01).mean() > 0.8)
 
 
 def _usable(adata: AnnData, source: Source) -> Source:
@@ -179,8 +191,12 @@ def _is_pieced_together(adata: AnnData, source: Source) -> bool:
     if width < 5 or n < 2 * width:
         return False
     x = np.nan_to_num(dense(in_memory(take(adata.obsm[source.use[5:]], None, np.arange(width) >= width - 14))))
-    x, pairs = x / (x.std(axis=0) + 1e-30), np.triu_indices(x.shape[1], 1)
-    for part in _possible_samples(adata.obs, x):
+    # Copies of the same items have the same correlations, in one PCA too.
+    distinct = ~pd.Index(x.sum(axis=1, dtype=np.float64)).duplicated()
+    if distinct.sum() < 2 * width:
+        return False
+    x, pairs = x[distinct] / (x.std(axis=0) + 1e-30), np.triu_indices(x.shape[1], 1)
+    for part in _possible_samples(adata.obs, distinct, x):
         # Per pair of components: the sum of their products on each side, and the variance of that sum.
         (a, var_a), (b, var_b) = (((y.T @ y)[pairs], (y.T**2 @ y**2)[pairs] + 1e-9) for y in (x[part], x[~part]))
         alike = abs(a / var_a - b / var_b) < 0.5 * np.sqrt(1 / var_a + 1 / var_b)
@@ -190,14 +206,14 @@ def _is_pieced_together(adata: AnnData, source: Source) -> bool:
     return False
 
 
-def _possible_samples(obs: pd.DataFrame, x: Array) -> Iterator[Array]:
-    """Yield masks of items whose components have a mean near 0: the first rows, or a group of some column."""
+def _possible_samples(obs: pd.DataFrame, rows: Array, x: Array) -> Iterator[Array]:
+    """Yield masks of the ``rows`` whose components have a mean near 0: the first ones, or a group of some column."""
     n, sizes = len(x), np.arange(1.0, len(x))
     sums = np.cumsum(x, axis=0)[:-1]
     scores = np.vecdot(sums, sums) / (sizes * (n - sizes) / n)
     parts = [np.arange(n) <= np.argmin(np.where(np.minimum(sizes, n - sizes) > x.shape[1], scores, np.inf))]
     for column in (column for _, column in obs.items() if column.dtype.kind != "f"):
-        codes = column.cat.codes.to_numpy() if column.dtype == "category" else pd.factorize(column)[0]
+        codes = pd.factorize(column.astype(str) if column.dtype == object else column)[0][rows]  # lists have no hash
         parts.append(codes == np.bincount(codes + 1).argmax() - 1)
     for part in parts:
         if x.shape[1] < (m := part.sum()) < n - x.shape[1] and np.square(part @ x).mean() < 0.6 * m * (n - m) / n:

@@ -65,7 +65,9 @@ def _without_empty(adata: AnnData, source: Source, normalize: Normalize, x: Any,
     if empty.mean() <= _MAX_OUTLIER_SHARE:
         return Screened(source, ~empty)
     # So many would swamp the cluster that took them.
-    warn(f"Set aside {empty.sum():,} items with at most {totals[empty].max():,.0f} counts, as empty droplets.")
+    most = totals[empty].max()
+    remedy = " If they are cells, pass a recipe with `Normalize(empty_depth=0)`." if most else ""
+    warn(f"Set aside {empty.sum():,} items with at most {most:,.0f} counts, as empty droplets.{remedy}")
     return Screened(replace(source.without("obs", empty), empty=spread(empty, source.obs, False)))
 
 

@@ -34,29 +34,36 @@ class Imputation:
     #: For ``"low_rank"``, features by factors, in units of the noise; the factors are added to ``values``.
     loadings: Array | None = None
     noise: float = 1.0
+    #: For ``"low_rank"``, the least and the greatest observed value of each feature, which no estimate passes.
+    bounds: Array | None = None
 
     @classmethod
     def fit(cls, x: Matrix, missing: sparse.csr_array | None, censored: bool = False) -> Self:
-        """Learn from ``x`` and the places of its NaN. With ``censored``, those are known to stand for low values."""
+        """Learn from ``x`` and the places of its NaN. With ``censored``, those were zeros, so likely low."""
         if missing is None:
             return cls("mean", np.asarray(x.mean(axis=0, dtype=np.float64)))
         means = np.nan_to_num(observed_means(x, missing))
-        if censored or _is_censored(x, missing, means):
+        is_joined = _repeats_patterns(missing)
+        if not is_joined and (censored or _is_censored(x, missing, means)):
             observed = np.ma.masked_invalid(dense(x))
-            return cls("minimum", (observed.min(axis=0) - np.median(observed.std(axis=0).filled(0))).filled(0))
-        if _is_in_blocks(missing):
+            lows = (observed.min(axis=0) - np.median(observed.std(axis=0).filled(0))).filled(0)
+            return cls("minimum", lows if observed.min() < 0 else lows.clip(0))
+        if is_joined or _is_in_blocks(missing):
             rows = np.random.default_rng(0).permutation(x.shape[0])[: max(_MAX_ENTRIES_FITTED // x.shape[1], 200)]
-            return cls("low_rank", *_factorize(dense(x[rows]) - means, means))
+            sample = dense(x[rows])
+            bounds = np.stack([np.fmin(np.fmin.reduce(sample), means), np.fmax(np.fmax.reduce(sample), means)])
+            return cls("low_rank", *_factorize(sample - means, means), bounds)
         return cls("mean", means)
 
     def __call__(self, x: Matrix, missing: sparse.csr_array) -> Matrix:
         """Return a copy of ``x`` without NaN."""
         filled = fill(x, self.values, missing)
-        if self.loadings is not None:
+        if self.loadings is not None and self.bounds is not None:
             products = filled @ self.loadings - self.values @ self.loadings
             factors = _ridge(products, self.loadings, missing, self.noise)
             estimates = [(factors[block] @ self.loadings.T)[missing[block].nonzero()] for block in row_blocks(*x.shape)]
-            entries(filled)[np.isnan(entries(x))] += np.concatenate(estimates)
+            estimated = self.values[missing.indices] + np.concatenate(estimates)
+            entries(filled)[np.isnan(entries(x))] = estimated.clip(*self.bounds[:, missing.indices])
         return filled
 
 
@@ -85,6 +92,16 @@ def _is_censored(x: Matrix, missing: sparse.csr_array, means: Array) -> bool:
     if x.shape[1] < _MIN_FEATURES_FOR_CORRELATION or (x != 0).sum() < 0.99 * np.prod(x.shape):
         return False
     return bool(1 - Items(np.vstack([lacking, means]), "spearman").distances[0, 1] < _CENSORED_CORRELATION)
+
+
+def _repeats_patterns(missing: sparse.csr_array) -> bool:
+    """Tell whether most missing values lie in rows that lack exactly the same features as several others.
+
+    A study or a multiplexed run drops its low features for all its samples. A detection limit drops single values.
+    """
+    twins, lacking = Items(missing.astype(np.float32)).twins, np.diff(missing.indptr)
+    in_block = np.minimum(np.bincount(twins)[twins], lacking) >= _MIN_BLOCK_ROWS
+    return bool(lacking[in_block].sum() > missing.nnz / 2)
 
 
 def _is_in_blocks(missing: sparse.csr_array) -> bool:

@@ -14,6 +14,8 @@ from ._value_kinds import TransformName, choose_transform, has_detection_limit
 
 # Cells have at least this many times the counts of empty droplets; cell types seldom differ so much.
 _MIN_DEPTH_RATIO = 20
+# Droplets are loaded thinly, so that few hold two cells. At least this share of them is then empty.
+_MIN_EMPTY_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -134,8 +136,8 @@ def _lower_mode(logs: Array, limit: float) -> Array:
     while low.any():
         lower, upper = np.median(logs[low]), np.median(logs[~low])
         if ((moved := logs < (lower + upper) / 2) == low).all():
-            # Empty droplets outnumber the cells. A minority may be a type with little RNA, unless it has next to none.
-            is_empty = lower <= (limit if low.mean() > 0.5 else limit - np.log(5))
+            # Fewer items may be a type with little RNA, unless it has next to none.
+            is_empty = lower <= (limit if low.mean() > _MIN_EMPTY_SHARE else limit - np.log(5))
             return low & (is_empty and upper >= max(lower + np.log(_MIN_DEPTH_RATIO), limit + np.log(2)))
         low = moved
     return low

@@ -52,7 +52,10 @@ def _judged(x: Matrix) -> Matrix:
 
 def _are_whole(positive: Array) -> bool:
     """Tell whether most values are at or next to whole numbers, as counts are after a slight correction."""
-    return not len(positive) or bool(np.mean((abs(positive - positive.round()) < 0.1) & (positive > 0.5)) > 0.6)
+    near = (abs(positive - positive.round()) < 0.1) & (positive > 0.5)
+    # A count of 1 is still 1 after log2(1 + x) or a square root, so the other values have to be whole too.
+    others = near[abs(positive - 1) >= 0.1]
+    return not len(others) or bool(others.mean() > 0.6)
 
 
 def _are_counts(positive: Array) -> bool:
@@ -75,9 +78,13 @@ def _spreads_like_counts(x: Matrix) -> bool:
 
 
 def has_detection_limit(x: Matrix) -> bool:
-    """Tell whether all positive values lie far above 0, and not because they are single counts scaled up."""
+    """Tell whether the positive values lie far above 0, and not because they are abundant or scaled-up counts."""
     rows = np.ma.masked_less_equal(np.nan_to_num(dense(x[:: math.ceil(x.shape[0] / 50)])), 0)
     if not rows.count() or np.quantile(rows.compressed(), 0.01) < MAX_LOG:
+        return False
+    positive, totals = entries(x)[entries(x) > 0], rows.sum(axis=1)
+    reaches_zero = positive.min() < MAX_LOG and (positive == positive.round()).all()
+    if reaches_zero or np.ma.allclose(totals, 1e6, rtol=0.01):  # the latter are counts or transcripts per million
         return False
     # A count of 1 is the commonest, and so is whatever it was scaled to.
     return bool((rows == rows.min(axis=1, keepdims=True)).sum() < 0.05 * rows.count() + len(rows))

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from anndata import AnnData
+from scipy import sparse
 
 from coquorum import _slots
 from coquorum._execution import Workers, column_moments, serial_blas
@@ -35,7 +36,8 @@ def predict(
     The query goes through the transform, components and metric that are stored with the result, and each of its items
     follows its nearest landmarks. For any other label column, or a query that lacks over 5% of the genes, those are
     learned afresh from the reference. Genes are matched by name, and half of them have to be there. A result made on
-    an embedding needs its loadings in ``varm["PCs"]``, or the same embedding in the query.
+    an embedding needs its loadings in ``varm["PCs"]``, or the same embedding in the query. One made on a neighbour
+    graph is learned from ``X``.
 
     Parameters
     ----------
@@ -72,17 +74,22 @@ def predict(
     labels, added = _slots.read_labels(reference, key), _slots.Key.of(key_added, key)
     added.check_free(query, "obs")
     source = _slots.source_for(reference, labels)
+    if labels.axis == "obs" and _is_graph(reference, source) and reference.X is not None:
+        source = _slots.expression_for(reference, labels)
     if labels.axis != "obs" or source.metric == "precomputed":
         raise InputError(f"`predict` needs clusters of samples or cells with features, and {labels.key!r} is none.")
     if query.n_obs < (least := _MIN_TO_CENTER if center == "query" else 1):
         raise InputError(f"With center={center!r} the query needs at least {least} samples, and has {query.n_obs}.")
     use, workers = use and _slots.spelled(use), Workers(n_jobs)
-    measured = _slots.screened(
-        query, _slots.Source(use=use or _default_matrix(query, source)), workers=workers
-    ).source.obs
+    screened = _slots.screened(
+        query,
+        _slots.Source(use=use or _default_matrix(query, source), transform=source.transform),
+        source.normalize if source.transform == "counts" else None,
+        workers,
+    )
     source = source.narrowed("obs", _representatives(labels.codes))
     with serial_blas():
-        new = query if measured is None else query[measured]
+        new = query if screened.clustered.obs is None else query[screened.clustered.obs]
         recipe, model, codes, x, normalize, means = _stored_model(reference, labels, source, new, use) or _new_model(
             reference, labels, source, new, use, workers
         )
@@ -92,7 +99,8 @@ def predict(
         result = model.place(model.embedding.transform(x, normalize, workers), codes, recipe, workers)
     log.info("%s", replace(source, n_filled=0).describe())
     params = {"key": labels.key, "center": center, "use": source.use, "transform": source.transform}
-    entry = _slots.prediction_entry(query, added.name, replace(result, names=list(labels.categories)), measured, params)
+    result = replace(result, names=list(labels.categories)).with_outliers(screened.kept)
+    entry = _slots.prediction_entry(query, added.name, result, screened.source.obs, params)
     _slots.write(query, added, [entry])
     _slots.copy_colors(reference, labels.key, query, added.name, "obs")
 
@@ -142,6 +150,10 @@ def _new_model(
         None,
         column_moments(old)[0],
     )
+
+
+def _is_graph(reference: AnnData, source: _slots.Source) -> bool:
+    return source.metric == "precomputed" and sparse.issparse(reference.obsp.get(source.use.removeprefix("obsp.")))
 
 
 def _default_matrix(query: AnnData, source: _slots.Source) -> str:
