@@ -21,25 +21,17 @@ from _simulations import SIMULATIONS
 from coquorum import steps
 
 FOLDERS = ("singlecell", "microarray", "cohorts", "many_types", "batches", "raw")
-PILOT = steps.LearnMetric().pilot
 WITHOUT = {
     "nothing": {},
     "gene weights": {"embed": steps.Embed(n_ranking_components=0)},
     "the 5,000 most variable genes": {"embed": steps.Embed(max_genes=10**6)},
     "damping a common shift": {"embed": steps.Embed(shift_kept=1)},
     "norm shrinkage": {"embed": steps.Embed(shrink_norms=False)},
-    "more power iterations": {"embed": steps.Embed(n_iter=4)},
     "landmarks for rare groups": {"landmarks": steps.Landmarks(rare_share=0)},
     "metric learning": {"learn_metric": steps.LearnMetric(shrinkage=1e6)},
     "scaling for the pilot runs": {"learn_metric": steps.LearnMetric(pilot_power=0)},
-    "muting noise for the pilot runs": {"learn_metric": steps.LearnMetric(mute=False)},
-    "L2-normalised views": {"base_runs": steps.BaseRuns(unit_length=False)},
-    "views by informative components": {
-        "base_runs": steps.BaseRuns(views=[(d, u) for d in (6, 10, 16, 26) for u in (0, 1)])
-    },
+    "views by informative components": {"base_runs": steps.BaseRuns(n_components=(6, 10, 16, 26))},
     "k-means runs": {"base_runs": steps.BaseRuns(methods={"leiden": {"n_iterations": 1}})},
-    "double runs in small data": {"base_runs": steps.BaseRuns(n_runs=72)},
-    "runs around a large k": {"base_runs": steps.BaseRuns(n_clusters=(2, 30))},
     "outliers as noise in the runs": {"outliers": steps.Outliers(z_range=(1e6, 2e6))},
     "rejoin": {"consensus": steps.Consensus("agglomerative")},
     "core share": {"confidence": steps.Confidence(core_power=0)},
@@ -97,7 +89,6 @@ if __name__ == "__main__":
     scores = pd.concat(
         each.assign(set=row.set, kind=row.kind) for each, row in zip(found, sets.itertuples(), strict=True)
     )
-    scores.to_pickle("/tmp/ablation.pkl")
     real = scores.query("kind != 'simulated'")
     table = {"all": losses(real, "score"), **{kind: losses(part, "score") for kind, part in real.groupby("kind")}}
     show(

@@ -104,6 +104,7 @@ def _n_components(adata: AnnData, labels: _slots.Labels) -> int:
     """Return the most principal components that a recipe gave a base run; 0 for runs made in any other way."""
     if not _slots.has_runs(adata, labels):
         return 0
-    runs = _slots.load(adata, _slots.ensemble_key(adata, labels.key), _slots.EnsembleRecord).runs
-    # On its own, `n_components` may be a parameter of the user's clusterer.
-    return int(runs["n_components"].max()) if {"n_components", "unit_length"} <= set(runs) else 0
+    record = _slots.load(adata, _slots.ensemble_key(adata, labels.key), _slots.EnsembleRecord)
+    # In other runs, `n_components` may be a parameter of the user's clusterer.
+    is_recipe = any(slot.endswith("_coordinates") for slot in record.slots)
+    return int(record.runs["n_components"].max()) if is_recipe else 0

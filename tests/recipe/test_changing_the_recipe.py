@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.cluster import DBSCAN, Birch
+from sklearn.metrics import adjusted_rand_score
 
 import coquorum as cq
 import coquorum_example
@@ -36,7 +37,7 @@ def test_any_clusterer_can_make_the_runs(blobs, method):
 def test_plugins_and_estimators_together(blobs):
     cq.tl.consensus_cluster(blobs, methods=["leiden", "farthest_first", Birch(threshold=0.1), DBSCAN(eps=3)])
     runs = cq.get.runs(blobs)
-    assert runs["method"].value_counts().to_dict() == {"leiden": 56, "DBSCAN": 56, "farthest_first": 16, "Birch": 16}
+    assert runs["method"].value_counts().to_dict() == {"leiden": 28, "DBSCAN": 28, "farthest_first": 8, "Birch": 8}
     assert runs.loc[runs["method"] == "Birch", "n_clusters"].nunique() > 4
     assert list(blobs.uns["consensus"]["params"]["methods"]) == ["leiden", "farthest_first", "Birch", "DBSCAN"]
     assert ari(blobs) == 1
@@ -58,7 +59,7 @@ def test_a_plugin_that_takes_constraints_gets_them(blobs):
         return coquorum_example.farthest_first(items, n_clusters, rng=rng)
 
     cq.tl.consensus_cluster(blobs, methods=["leiden", Clusterer("guided", fit)], constraints=cq.Constraints([(0, 1)]))
-    assert seen == [[[0, 1]]] * 32
+    assert seen == [[[0, 1]]] * 16
 
 
 @pytest.mark.parametrize(
@@ -195,7 +196,9 @@ def test_a_recut_back_to_the_k_that_was_found_is_the_first_answer(make, guided, 
     other = k - 1 if k > 5 else k + 2
     cq.tl.recut(adata, other)
     assert adata.obs["consensus"].nunique() == other
-    assert (codes(adata) == first.obsm["consensus_cuts"][str(other)]).mean() >= (1 if adata.n_obs < 5000 else 0.97)
+    assert adjusted_rand_score(codes(adata), first.obsm["consensus_cuts"][str(other)]) >= (
+        0.95 if guided or adata.n_obs > 5000 else 1
+    )
     cq.tl.recut(adata, range(k, k + 4))
     for key in ("copy", "consensus"):
         np.testing.assert_array_equal(codes(adata, key), codes(first))

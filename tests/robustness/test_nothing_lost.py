@@ -146,6 +146,16 @@ def test_names_that_the_user_typed_are_never_lost(blobs, call, subset):
     assert "T" not in adata.obs["consensus"].cat.categories
 
 
+def test_two_cells_swapped_by_hand_are_kept_and_sorting_is_no_edit(blobs):
+    cq.tl.consensus_cluster(blobs)
+    adata = blobs[::-1].copy()
+    blobs.obs.loc[["cell0", "cell89"], "consensus"] = ["2", "0"]
+    for each in (blobs, adata):
+        cq.tl.recut(each, 2)
+    assert blobs.obs.loc[["cell0", "cell89"], "consensus_edited"].tolist() == ["2", "0"]
+    assert "consensus_edited" not in adata.obs
+
+
 def test_cells_moved_by_hand_are_kept_each_time_and_untouched_labels_are_not(blobs):
     cq.tl.consensus_cluster(blobs)
     adata = blobs[::-1][5:].copy()

@@ -127,14 +127,14 @@ def test_learn_metric_makes_the_clusters_round(rng):
 
 
 def test_base_runs_cover_their_ranges_and_views(rng):
-    step = steps.BaseRuns(["leiden", "kmeans"], 40, 0.5, (2, 8), resolution=(0.2, 2), views=[(2, False), (6, True)])
+    step = steps.BaseRuns(["leiden", "kmeans"], 40, 0.5, (2, 8), resolution=(0.2, 2), n_components=(2, 6))
     runs = step.run(Items(rng.normal(size=(60, 8))), None, rng, WORKERS)
     table = runs.table.assign(k=runs.ensemble.n_clusters).set_index("method")
     assert set(table.loc["kmeans", "k"]) == set(range(2, 9))
     assert np.histogram(table.loc["leiden", "resolution"], np.geomspace(0.2, 2, 5))[0].tolist() == pytest.approx(
         [5] * 4, abs=1
     )
-    assert table.value_counts(["n_components", "unit_length"]).to_dict() == {(2, False): 20, (6, True): 20}
+    assert table["n_components"].value_counts().to_dict() == {2: 20, 6: 20}
 
 
 @pytest.mark.parametrize(("n_probes", "recall"), [(0, 1), (4, 0.9)])

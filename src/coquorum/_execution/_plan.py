@@ -119,7 +119,10 @@ def check_data(items: Items, point: GridPoint) -> None:
         raise InputError("Precomputed distances cannot be mixed with other metrics in one ensemble.")
     if seen.geometry not in algorithm.geometries:
         if seen.geometry == "graph":
-            raise InputError(f"A sparse precomputed matrix is a neighbour graph, which {algorithm.name!r} cannot use.")
+            raise InputError(
+                f"A sparse precomputed matrix is a neighbour graph, which {algorithm.name!r} cannot use. "
+                f"Name a matrix of features with {argument('use')}."
+            )
         raise InputError(f"{algorithm.name!r} does not work under the metric {point.metric!r}.")
     if algorithm.nonnegative and items.cached("least", items.values.min) < 0:
         able = [other.name for other in installed(type(algorithm)) if not other.nonnegative]

@@ -1,5 +1,6 @@
 """Keep what the user has typed into a result, when a later call replaces that result."""
 
+import zlib
 from collections.abc import Collection, Mapping
 from itertools import chain, count
 from typing import Any
@@ -10,13 +11,16 @@ from anndata import AnnData
 from coquorum.core import log
 
 from ._access import frame
-from ._records import Record
+from ._records import Record, digest
 
 
-def label_counts(slots: Mapping[str, Any]) -> pd.DataFrame | None:
+def label_counts(slots: Mapping[str, Any], items: pd.Index) -> pd.DataFrame | None:
     """Tabulate each label column among ``slots``, so that `edited_copies` can tell later whether it was changed."""
     tables = [
-        _counts(values).rename_axis("name").reset_index(name="size").assign(slot=slot)
+        _counts(values)
+        .rename_axis("name")
+        .reset_index(name="size")
+        .assign(slot=slot, digest=_digest(values), order=_order(items))
         for slot, values in slots.items()
         if isinstance(values, pd.Categorical) or slot.endswith("_outlier")
     ]
@@ -43,6 +47,15 @@ def _counts(labels: Any) -> pd.Series:
     return counts[counts > 0].rename(index=str)
 
 
+def _digest(labels: Any) -> int:
+    return digest(pd.factorize(labels)[0])
+
+
+def _order(items: pd.Index) -> int:
+    """Return a checksum of some of the names, which changes if the items are sorted anew."""
+    return zlib.crc32(repr(items[:: len(items) // 1000 + 1].tolist()).encode())
+
+
 def _is_edited(column: pd.Series, slot: str, record: Record) -> bool:
     table = record.label_counts
     if table is None:  # a result in format 1, in which only numbers are known to be ours
@@ -54,5 +67,6 @@ def _is_edited(column: pd.Series, slot: str, record: Record) -> bool:
         return False
     before, now = dict(zip(written["name"], written["size"], strict=True)), _counts(column).to_dict()
     if len(column) == record.n_items:
-        return now != before
+        same_order = _order(column.index) == written["order"].iloc[0]
+        return now != before or (same_order and _digest(column) != written["digest"].iloc[0])
     return any(size > before.get(name, 0) for name, size in now.items())

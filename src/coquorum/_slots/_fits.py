@@ -40,10 +40,7 @@ def described(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {described(key): described(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        is_table = bool(value) and all(
-            isinstance(item, tuple) and np.asarray(item).dtype.kind in "iub" for item in value
-        )
-        return np.array(value) if is_table else [described(item) for item in value]
+        return [described(item) for item in value]
     return type(value).__name__ if hasattr(value, "fit_predict") else value
 
 

@@ -47,7 +47,11 @@ def write(adata: AnnData, key: Key, entries: Sequence[Entry], keep: Collection[s
             "owner": key.name,
             "slots": list(entry.slots),
         }
-        head |= {"key": entry.key, "n_items": len(frame(adata, entry.axis)), "label_counts": label_counts(entry.slots)}
+        head |= {
+            "key": entry.key,
+            "n_items": len(frame(adata, entry.axis)),
+            "label_counts": label_counts(entry.slots, frame(adata, entry.axis).index),
+        }
         new[f"uns.{entry.key}"] = new_record(entry.kind, head | entry.record).stored()
     key.check_free(adata, entries[0].axis, new)
     key.check_not_among(keep)

@@ -19,9 +19,7 @@ _Step = TypeVar("_Step")
 
 # Up to this many features are used as they are. More are reduced to this many components.
 _MAX_PLAIN_FEATURES, _N_COMPONENTS = 100, 50
-_N_RUNS, _TOLD_K_SHARE, _MAX_RUN_K = 72, 2 / 9, 30
-# Under this many items, the runs are doubled.
-_MAX_FOR_DOUBLE_RUNS = 1_500
+_MAX_RUN_K = 30
 # From this many items on, small distinct populations would keep a cluster of `rejoin`'s at the cost of two large ones.
 _MAX_FOR_REJOIN = 500
 _MAX_EXACT_COMPARISONS = 10**8
@@ -34,27 +32,20 @@ def resolved(recipe: "Recipe", data: Dataset, ks: list[int] | None) -> "Recipe":
     n_sample = min(recipe.n_sample or sample_size(p), n) if is_linear and not data.by_column else None
     n_landmarks = n if data.is_graph else min(recipe.landmarks.n or _n_landmarks(n, k), n)
     genes = data.has_genes and data.metric == "euclidean"
-    n_genes = min(p, recipe.embed.max_genes) if genes else p
     methods = {
         builtin(Clusterer, "leiden"): {"n_iterations": 1},
         builtin(Clusterer, "spectral" if data.is_graph else "kmeans"): {},
     }
-    n_runs = _N_RUNS * (2 if n_landmarks < _MAX_FOR_DOUBLE_RUNS else 1)
     tree = builtin(ConsensusFunction, "agglomerative")
     return replace(
         recipe,
         n_sample=n_sample,
         embed=_filled(
-            recipe.embed,
-            n_components=0 if is_linear and p <= _MAX_PLAIN_FEATURES else _N_COMPONENTS,
-            genes=genes,
-            n_iter=8 if (n_sample or n) > 4 * n_genes else 4,
+            recipe.embed, n_components=0 if is_linear and p <= _MAX_PLAIN_FEATURES else _N_COMPONENTS, genes=genes
         ),
         landmarks=replace(recipe.landmarks, n=n_landmarks),
-        learn_metric=replace(
-            recipe.learn_metric, pilot=_runs(recipe.learn_metric.pilot, methods, n_runs, n_landmarks, 3, k)
-        ),
-        base_runs=_runs(recipe.base_runs, methods, n_runs, n_landmarks, 2, k),
+        learn_metric=replace(recipe.learn_metric, pilot=_runs(recipe.learn_metric.pilot, methods, n_landmarks, 3, k)),
+        base_runs=_runs(recipe.base_runs, methods, n_landmarks, 2, k),
         neighbors=_filled(recipe.neighbors, n_probes=n_probes(n, n_landmarks)),
         consensus=_filled(
             recipe.consensus,
@@ -94,19 +85,12 @@ def _n_landmarks(n_items: int, k: int) -> int:
     return n_items if n_items <= 2 * size else size
 
 
-def _runs(step: BaseRuns, methods: Any, n_runs: int, n_items: int, least_k: int, k: int) -> BaseRuns:
+def _runs(step: BaseRuns, methods: Any, n_items: int, least_k: int, k: int) -> BaseRuns:
     most_k = max(min(_MAX_RUN_K, np.sqrt(n_items)), 4)
-    filled = _filled(step, methods=methods, n_runs=n_runs, told_k_share=_TOLD_K_SHARE, n_clusters=(least_k, most_k))
     if k <= most_k or step.n_clusters is not None:
-        return filled
-    # The runs that find k themselves are too coarse for this one, so the others are doubled to outvote them.
-    share = filled.told_k_share or 0
-    return replace(
-        filled,
-        n_runs=round((filled.n_runs or 0) * (1 + share)),
-        told_k_share=2 * share / (1 + share),
-        n_clusters=(k, 1.2 * k),
-    )
+        return _filled(step, methods=methods, n_clusters=(least_k, most_k))
+    # The runs that find k themselves are too coarse for this one, and must not outvote those that are told it.
+    return _filled(replace(step, n_clusters=(k, 1.2 * k), told_k_share=max(step.told_k_share, 0.5)), methods=methods)
 
 
 def _filled(step: _Step, **defaults: Any) -> _Step:

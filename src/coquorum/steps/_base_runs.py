@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from coquorum._execution import GridPoint, Runs, Task, WithMetric, Workers, check_data, draw_seed, execute, grid
-from coquorum.core import Array, InputError, Items, Links, MetricLike, unit_rows
+from coquorum.core import Array, InputError, Items, Links, MetricLike, positive
 from coquorum.plugin import CoClusterer
 
-# With fewer dimensions, directions alone say too little.
-_MIN_DIMENSIONS_FOR_DIRECTIONS = 5
-# Roberts' low-discrepancy sequence in two dimensions.
-_STRIDES = (0.7548776662, 0.5698402910)
+# Multiples of these two numbers cover the unit square evenly, also every fourth of them.
+_STRIDES = (0.6180339887, 0.4142135624)
 
 
 @dataclass(frozen=True)
@@ -24,19 +21,16 @@ class BaseRuns:
     #: As in `~coquorum.tl.ensemble`: names, records or scikit-learn estimators, or a dict from each to its parameters.
     #: By default, Leiden and k-means.
     methods: Any = None
-    #: The number of runs. By default 72, and twice as many in small data, which is cheap and takes more to settle.
-    n_runs: int | None = None
+    n_runs: int = 72
     #: Beside methods that find the number of clusters, those that are told it make this share of the runs.
-    told_k_share: float | None = None
+    told_k_share: float = 2 / 9
     #: The range of k for those. By default from 2 to the root of the number of items, at most 30; or around yours.
     n_clusters: tuple[float, float] | None = None
     #: The ranges for any method that has a parameter of this name.
     resolution: tuple[float, float] = (0.1, 1.5)
     n_neighbors: tuple[float, float] = (6, 30)
-    #: The views, in turn: a number of leading components, and whether rows are L2-normalised. By default four
-    #: numbers around that of the informative components, each both ways.
-    views: Sequence[tuple[int, bool]] | None = None
-    unit_length: bool = True
+    #: The numbers of leading components that the runs see in turn. By default four, around the informative ones.
+    n_components: Sequence[int] | None = None
 
     def run(self, items: Items, links: Links | None, rng: np.random.Generator, workers: Workers) -> Runs:
         """Cluster whitened ``items``, or a neighbour graph. The methods that take constraints get the ``links``."""
@@ -47,10 +41,10 @@ class BaseRuns:
             check_data(items, point)
             by_method.setdefault(point.algorithm.name, []).append(point)
         is_told = [points[0].algorithm.k != "unused" for points in by_method.values()]
-        share = float(all(is_told)) if len(set(is_told)) == 1 else self.told_k_share or 0
+        share = float(all(is_told)) if len(set(is_told)) == 1 else self.told_k_share
         tasks = []
         for points, told in zip(by_method.values(), is_told, strict=True):
-            n_runs = (self.n_runs or 0) * (share if told else 1 - share) / is_told.count(told)
+            n_runs = positive("n_runs", self.n_runs) * (share if told else 1 - share) / is_told.count(told)
             tasks += self._tasks(items, points, max(round(n_runs), len(points)), rng)
         return execute(items, tasks, workers, links)
 
@@ -67,38 +61,30 @@ class BaseRuns:
             view = (
                 WithMetric(point.metric)
                 if items.geometry == "graph"
-                else _Leading(*views[run % len(views)], point.metric)
+                else _Leading(views[run % len(views)], point.metric)
             )
             tasks.append(Task(point.algorithm, view, [ks[run % len(ks)]], draw_seed(rng), params | point.params))
         return tasks
 
-    def _views(self, items: Items) -> list[tuple[int, bool]]:
-        views = self.views or [(1, False)]
-        if self.views is None and items.geometry != "graph":
-            n = n_informative(items.values)
-            views = list(product(np.geomspace(max(6, n / 2), max(26, 1.5 * n), 4).round().astype(int), (False, True)))
-        sizes = [(min(int(size), items.shape[1]), unit_length) for size, unit_length in views]
-        return [
-            (size, self.unit_length and bool(unit_length) and size >= _MIN_DIMENSIONS_FOR_DIRECTIONS)
-            for size, unit_length in sizes
-        ]
+    def _views(self, items: Items) -> list[int]:
+        n = 0 if items.geometry == "graph" else n_informative(items.values)
+        sizes = self.n_components or np.geomspace(max(6, n / 2), max(26, 1.5 * n), 4).round()
+        return [min(int(size), items.shape[1]) for size in sizes]
 
 
 @dataclass(frozen=True)
 class _Leading:
-    """The view of the first components, as they are or with rows of length 1."""
+    """The view of the first components."""
 
     n_components: int
-    unit_length: bool
     metric: MetricLike
 
     def __call__(self, items: Items) -> Items:
-        x = np.ascontiguousarray(items.values[:, : self.n_components])
-        return Items(unit_rows(x) if self.unit_length else x, self.metric)
+        return Items(np.ascontiguousarray(items.values[:, : self.n_components]), self.metric)
 
     def describe(self) -> dict[str, Any]:
         metric = {} if self.metric == "euclidean" else {"metric": self.metric}
-        return {"n_components": self.n_components, "unit_length": self.unit_length, **metric}
+        return {"n_components": self.n_components, **metric}
 
 
 def n_informative(whitened: Array) -> int:

@@ -58,8 +58,6 @@ class Embed:
     shift_kept: float = 0.3
     #: Whether each item is partly L2-normalised, so that extreme ones do not dominate the PCA.
     shrink_norms: bool = True
-    #: The number of power iterations. By default more where items are many, since those can reveal a rare population.
-    n_iter: int | None = None
 
     def fit(self, items: Items) -> "Embedding | Components":
         """Learn the map from a sample of the items. Where the metric has none, return their components."""
@@ -83,7 +81,7 @@ class Embed:
         profiles = _Profiles(x, means, np.ones(len(features)), shift_kept)
         if self.genes and self.n_ranking_components:
             profiles = _Profiles(x, means, self._gene_weights(profiles, rng), shift_kept)
-        axes = truncated_svd(profiles.operator(self.shrink_norms), self.n_components, rng, n_iter=self.n_iter or 4)[2]
+        axes = truncated_svd(profiles.operator(self.shrink_norms), self.n_components, rng)[2]
         median_norm = profiles.median_norm if self.genes and self.shrink_norms else None
         return Embedding(
             metric, means, features, profiles.weights, profiles.loadings(axes), shift_kept, median_norm, as_dense

@@ -60,6 +60,6 @@ class ConsensusResult:
             outlier=spread(self.outlier, mask, True),
             cuts={k: spread(labels, mask, 0) for k, labels in self.cuts.items()},
             arrays={name: spread(np.asarray(values), mask, 0) for name, values in self.arrays.items()},
-            membership=spread(self.membership, mask, 1 / self.n_clusters),
+            membership=spread(self.membership, mask, 1 / self.membership.shape[1]),
             confidence=spread(self.confidence, mask, 0),
         )
