@@ -48,7 +48,7 @@ def _counts(labels: Any) -> pd.Series:
 
 
 def _digest(labels: Any) -> int:
-    return digest(pd.factorize(labels)[0])
+    return digest(pd.factorize(pd.Series(labels))[0])
 
 
 def _order(items: pd.Index) -> int:

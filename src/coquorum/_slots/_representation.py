@@ -8,10 +8,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from coquorum._execution import in_memory, take
-from coquorum.core import Array, InputError, argument, dense, log, some
+from coquorum.core import Array, InputError, Items, argument, dense, log, some
 
 from ._access import locate, spelled
 from ._records import records
@@ -187,34 +187,39 @@ def _is_pieced_together(adata: AnnData, source: Source) -> bool:
     Its components are then uncorrelated both among those items and among the others. In one PCA of all, chance alone
     gives the two parts different correlations. The last components are used, as they hold the least structure.
     """
-    n, width = adata.obsm[source.use[5:]].shape
-    if width < 5 or n < 2 * width:
+    embedding = locate(adata, source.use)
+    n, width = embedding.shape
+    if width < 5 or n < 2 * width or pca_loadings(adata, source) is not None:
         return False
-    x = np.nan_to_num(dense(in_memory(take(adata.obsm[source.use[5:]], None, np.arange(width) >= width - 14))))
-    # Copies of the same items have the same correlations, in one PCA too.
-    distinct = ~pd.Index(x.sum(axis=1, dtype=np.float64)).duplicated()
-    if distinct.sum() < 2 * width:
-        return False
-    x, pairs = x[distinct] / (x.std(axis=0) + 1e-30), np.triu_indices(x.shape[1], 1)
-    for part in _possible_samples(adata.obs, distinct, x):
+    x = np.array(dense(in_memory(embedding))[:, -14:], np.float32)
+    x /= x[:: n // 5_000 + 1].std(axis=0) + 1e-30
+    squares, pairs = np.square(x), np.triu_indices(x.shape[1], 1)
+    sums, variances = x.T @ x, squares.T @ squares
+    for part in _possible_samples(adata.obs, x):
         # Per pair of components: the sum of their products on each side, and the variance of that sum.
-        (a, var_a), (b, var_b) = (((y.T @ y)[pairs], (y.T**2 @ y**2)[pairs] + 1e-9) for y in (x[part], x[~part]))
-        alike = abs(a / var_a - b / var_b) < 0.5 * np.sqrt(1 / var_a + 1 / var_b)
+        a, var_a = (y.T @ y for y in (x[part], squares[part]))
+        var_a, var_b = var_a + 1e-9, abs(variances - var_a) + 1e-9
+        alike = (abs(a / var_a - (sums - a) / var_b) < 0.5 * np.sqrt(1 / var_a + 1 / var_b))[pairs]
         # Of standard normal values, 38% lie within 0.5.
-        if alike.mean() > 0.6 and binom.sf(alike.sum() - 1, len(alike), 0.383) < 1e-4:
-            return True
+        if alike.mean() > 0.6 and bdtrc(alike.sum() - 1, len(alike), 0.383) < 1e-4:
+            return len(np.unique(Items(x).twins)) > 0.6 * n  # copies of the same items are alike in one PCA too
     return False
 
 
-def _possible_samples(obs: pd.DataFrame, rows: Array, x: Array) -> Iterator[Array]:
-    """Yield masks of the ``rows`` whose components have a mean near 0: the first ones, or a group of some column."""
-    n, sizes = len(x), np.arange(1.0, len(x))
-    sums = np.cumsum(x, axis=0)[:-1]
-    scores = np.vecdot(sums, sums) / (sizes * (n - sizes) / n)
-    parts = [np.arange(n) <= np.argmin(np.where(np.minimum(sizes, n - sizes) > x.shape[1], scores, np.inf))]
+def _possible_samples(obs: pd.DataFrame, x: Array) -> Iterator[Array]:
+    """Yield masks of items whose components have a mean near 0: the first rows, or a group of some column."""
+    n, width = x.shape
+    step = n // 20_000 + 1
+    sizes = np.arange(step, n + 1, step, dtype=np.float64)
+    sums = np.cumsum(np.ones(step, np.float32) @ x[: len(sizes) * step].reshape(-1, step, width), axis=0)
+    scores = np.vecdot(sums, sums) / (sizes * (n - sizes) + 1)
+    parts = [np.arange(n) < sizes[np.argmin(np.where(np.minimum(sizes, n - sizes) > width, scores, np.inf))]]
     for column in (column for _, column in obs.items() if column.dtype.kind != "f"):
-        codes = pd.factorize(column.astype(str) if column.dtype == object else column)[0][rows]  # lists have no hash
+        codes = pd.factorize(column.astype(str) if column.dtype == object else column)[0]  # lists have no hash
         parts.append(codes == np.bincount(codes + 1).argmax() - 1)
     for part in parts:
-        if x.shape[1] < (m := part.sum()) < n - x.shape[1] and np.square(part @ x).mean() < 0.6 * m * (n - m) / n:
+        if (
+            width < (m := part.sum()) < n - width
+            and np.square(part.astype(np.float32) @ x).mean() < 0.6 * m * (n - m) / n
+        ):
             yield part

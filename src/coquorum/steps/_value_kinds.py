@@ -16,7 +16,7 @@ TransformName: TypeAlias = Literal["auto", "none", "counts", "log", "standardize
 MAX_LOG = 30
 _MIN_FEATURES_FOR_COUNTS = 20
 # Past this many values, the choice looks at evenly spaced rows.
-_MAX_JUDGED = 4_000_000
+_MAX_JUDGED = 1_000_000
 
 
 def choose_transform(x: Matrix) -> TransformName:
