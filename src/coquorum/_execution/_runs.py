@@ -28,6 +28,13 @@ class Runs:
     #: The whitened coordinates of the items, if the runs are those of a recipe.
     coordinates: Array | None = None
 
+    def joined(self, other: "Runs", *preparations: str) -> "Runs":
+        """Return these runs and the ``other`` ones on the same items, with a name for the preparation of each."""
+        both = (self, other)
+        labels, ks = np.hstack([r.ensemble.labels for r in both]), np.concatenate([r.ensemble.n_clusters for r in both])
+        tables = [runs.table.assign(preparation=name) for runs, name in zip(both, preparations, strict=True)]
+        return Runs(Ensemble(labels, n_clusters=ks), pd.concat(tables, ignore_index=True))
+
     def with_noise_items(self, masks: Sequence[Array | None]) -> "Runs":
         """Add, on each axis, the items outside its mask, as noise in every run."""
         axes = [

@@ -13,6 +13,8 @@ from coquorum.core import Array, Items, Matrix, check_pairwise, find_metric, is_
 
 #: The metrics under which a linear map gives the components. New items can go through that map too.
 LINEAR_METRICS = ("euclidean", "pearson", "uncentered", "spearman")
+# Of a gene that is scaled, as a share of the median.
+_MIN_VARIANCE = 0.25
 
 
 class Components(NamedTuple):
@@ -50,6 +52,8 @@ class Embed:
     genes: bool | None = None
     #: Only this many of the most variable genes are used.
     max_genes: int = 5_000
+    #: Whether each gene is first divided by its standard deviation, so that the most variable ones do not dominate.
+    scale_genes: bool = False
     #: Genes are ranked by their variance in this many leading components; 0 weighs them all alike.
     n_ranking_components: int = 10
     #: A gene's squared weight falls as one over its rank, as a share of all genes, plus this.
@@ -77,10 +81,13 @@ class Embed:
             most_variable(x, self.max_genes) if self.genes and x.shape[1] > self.max_genes else np.arange(x.shape[1])
         )
         x = x if len(features) == x.shape[1] else x[:, features]
-        means = column_moments(x)[0]
-        profiles = _Profiles(x, means, np.ones(len(features)), shift_kept)
+        means, variances = column_moments(x)
+        scales = np.ones(len(features))
+        if self.genes and self.scale_genes:  # the floor keeps barely expressed genes from being blown up
+            scales = (np.maximum(variances / (np.median(variances) or variances.max() or 1), _MIN_VARIANCE)) ** -0.5
+        profiles = _Profiles(x, means, scales, shift_kept)
         if self.genes and self.n_ranking_components:
-            profiles = _Profiles(x, means, self._gene_weights(profiles, rng), shift_kept)
+            profiles = _Profiles(x, means, scales * self._gene_weights(profiles, rng), shift_kept)
         axes = truncated_svd(profiles.operator(self.shrink_norms), self.n_components, rng)[2]
         median_norm = profiles.median_norm if self.genes and self.shrink_norms else None
         return Embedding(
