@@ -27,6 +27,7 @@ WITHOUT = {
     "the 5,000 most variable genes": {"embed": steps.Embed(max_genes=10**6)},
     "damping a common shift": {"embed": steps.Embed(shift_kept=1)},
     "norm shrinkage": {"embed": steps.Embed(shrink_norms=False)},
+    "the second embedding": {"second_embedding": False},
     "landmarks for rare groups": {"landmarks": steps.Landmarks(rare_share=0)},
     "metric learning": {"learn_metric": steps.LearnMetric(shrinkage=1e6)},
     "scaling for the pilot runs": {"learn_metric": steps.LearnMetric(pilot_power=0)},

@@ -4,7 +4,6 @@
     COQUORUM_DATA=... python benchmarks/accuracy.py sets --folders batches cohorts --seeds 1
 
 It prints Markdown tables. Scores are adjusted Rand indices, from scikit-learn.
-The recipe was tuned on the folders singlecell and microarray, and not on batches, many_types or cohorts.
 """
 
 import argparse
@@ -21,7 +20,7 @@ from sklearn.metrics import roc_auc_score, silhouette_samples
 
 import coquorum as cq
 from _labelled import cluster, data_folder, labelled_sets, map_sets, quiet, read_set, show
-from _null_sets import null_set
+from _null_sets import HARDER_KINDS, KINDS, null_set
 
 SEEDS = (0, 1, 2)
 FOLDERS = ("singlecell", "microarray", "batches", "many_types", "cohorts")
@@ -122,10 +121,12 @@ def sets(folders, n_seeds, n_jobs):
         show(f"{folder}: means over {len(table)} sets", means.rename_axis("score").to_frame("mean"))
 
 
-def nulls(n_sets=1000):
-    found = pd.DataFrame([(kind, cluster(adata).any()) for kind, adata in map(null_set, range(n_sets))])
-    found = pd.concat([found, found.replace({0: dict.fromkeys(found[0], "all")})]).rename(columns={0: "null sets"})
-    show("Null sets that get clusters", found.groupby("null sets")[1].agg(sets="size", clustered="sum"))
+def nulls(n_sets=200):
+    kinds = KINDS + HARDER_KINDS
+    sets = (null_set(seed, kinds) for seed in range(n_sets * len(kinds)))
+    found = pd.DataFrame([(kind, cluster(adata).any()) for kind, adata in sets], columns=["null sets", "found"])
+    table = found.groupby("null sets", sort=False)["found"].agg(sets="size", clustered="sum")
+    show("Null sets that get clusters", table)
     rows = {}
     for n_vars in (2, 10, 50, 500):
         x = np.random.default_rng(n_vars).normal(size=(5050, n_vars))

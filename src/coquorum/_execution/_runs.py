@@ -28,11 +28,11 @@ class Runs:
     #: The whitened coordinates of the items, if the runs are those of a recipe.
     coordinates: Array | None = None
 
-    def joined(self, other: "Runs", *preparations: str) -> "Runs":
-        """Return these runs and the ``other`` ones on the same items, with a name for the preparation of each."""
+    def joined(self, other: "Runs", column: str) -> "Runs":
+        """Return these runs and the ``other`` ones on the same items, with a ``column`` that says 1 or 2."""
         both = (self, other)
         labels, ks = np.hstack([r.ensemble.labels for r in both]), np.concatenate([r.ensemble.n_clusters for r in both])
-        tables = [runs.table.assign(preparation=name) for runs, name in zip(both, preparations, strict=True)]
+        tables = [runs.table.assign(**{column: number}) for number, runs in enumerate(both, 1)]
         return Runs(Ensemble(labels, n_clusters=ks), pd.concat(tables, ignore_index=True))
 
     def with_noise_items(self, masks: Sequence[Array | None]) -> "Runs":

@@ -24,7 +24,7 @@ TRANSFORM_WORDS = {
 }
 _LIBRARIES = ("anndata", "numpy", "scipy", "numba")
 # Columns of the table of runs that are no parameters.
-_BOOKKEEPING = ["method", "error", "weight", "repetition", "seed"]
+_BOOKKEEPING = ["embedding", "method", "error", "weight", "repetition", "seed"]
 _MAX_VALUES = 5
 
 
@@ -78,6 +78,8 @@ def _steps(record: _slots.ConsensusRecord, n_items: int) -> Iterator[str]:
         ranked = embed["genes"] and embed["n_ranking_components"]
         weighted = "Genes were weighted by their variance in the leading principal components. " if ranked else ""
         yield f"{weighted}The data was reduced to at most {n} components."
+    if record.recipe.get("second_embedding"):
+        yield "For half of the runs, each gene was first scaled to unit variance."
     yield "Coordinates were whitened by the covariance within the clusters of pilot runs."
     if (n_landmarks := record.details["n_landmarks"]) < n_items:
         yield f"The runs saw {n_landmarks:,} landmarks, and all other items took the labels of their nearest ones."

@@ -54,9 +54,9 @@ class Recipe:
     landmarks: Landmarks = Landmarks()
     learn_metric: LearnMetric = LearnMetric()
     base_runs: BaseRuns = BaseRuns()
-    #: A second preparation of the genes makes half of the runs, which then do not all share the first one's mistakes.
-    #: It applies where genes are reduced to components and all items are landmarks. ``None`` skips it.
-    second_embed: Embed | None = Embed(scale_genes=True)
+    #: Whether half of the runs see a second embedding, made with ``scale_genes``, so that not all share one's mistakes.
+    #: By default they do where genes are reduced to components and all items are landmarks.
+    second_embedding: bool | None = None
     neighbors: NearestLandmarks = NearestLandmarks()
     outliers: Outliers = Outliers()
     consensus: Consensus = field(default_factory=Consensus)
@@ -67,7 +67,7 @@ class Recipe:
     confidence: Confidence = Confidence()
 
     def __post_init__(self) -> None:
-        check_steps(self, optional=("second_embed", "merge_and_split", "test"))
+        check_steps(self, optional=("merge_and_split", "test"))
 
     def fit(self, data: Dataset, request: Request) -> "Fit":
         """Cluster ``data``. The recipe has to be `resolved` for it."""
@@ -83,15 +83,13 @@ class Recipe:
         landmarks = self.landmarks.choose(components, links, request.classes, rng("landmarks"))
         marks, marks_links = components.take(landmarks), links and links.subset(landmarks)
         whitening = self.learn_metric.fit(components, landmarks, links, rng("learn_metric"), workers)
-        runs = self.base_runs.run(whitening.whitened(marks.points), marks_links, rng("base_runs"), workers)
-        if self.second_embed is not None:
-            other = data.embedded(self.second_embed.fit(sample), normalization, sample, workers)
-            whitened = self.learn_metric.fit(other, landmarks, links, rng("second_embed"), workers).whitened(
-                other.points
-            )
-            runs = runs.joined(
-                self.base_runs.run(whitened, links, rng("second_runs"), workers), "embed", "second_embed"
-            )
+        base_runs = self.base_runs.halved() if self.second_embedding else self.base_runs
+        runs = base_runs.run(whitening.whitened(marks.points), marks_links, rng("base_runs"), workers)
+        if self.second_embedding:
+            scaled = data.embedded(replace(self.embed, scale_genes=True).fit(sample), normalization, sample, workers)
+            metric = self.learn_metric.fit(scaled, landmarks, links, rng("second_embed"), workers)
+            whitened = metric.whitened(scaled.take(landmarks).points)
+            runs = runs.joined(base_runs.run(whitened, marks_links, rng("second_runs"), workers), "embedding")
         coordinates = whitening.coordinates(components)
         neighbors = self.neighbors.search(coordinates, landmarks, workers)
         outlier_scores = self.outliers.score(components, neighbors, workers)

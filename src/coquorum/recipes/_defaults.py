@@ -38,19 +38,15 @@ def resolved(recipe: "Recipe", data: Dataset, ks: list[int] | None) -> "Recipe":
     }
     tree = builtin(ConsensusFunction, "agglomerative")
     n_components = 0 if is_linear and p <= _MAX_PLAIN_FEATURES else _N_COMPONENTS
-    embed, second = (
-        step and _filled(step, n_components=n_components, genes=genes) for step in (recipe.embed, recipe.second_embed)
-    )
-    second = second if embed and embed.genes and embed.n_components and n_landmarks == n else None
-    base_runs = replace(recipe.base_runs, n_runs=-(-recipe.base_runs.n_runs // 2)) if second else recipe.base_runs
+    embed = _filled(recipe.embed, n_components=n_components, genes=genes)
+    can_scale = bool(embed.genes and embed.n_components and not embed.scale_genes)
     return replace(
-        recipe,
-        second_embed=second,
+        _filled(recipe, second_embedding=can_scale and n_landmarks == n),
         n_sample=n_sample,
-        embed=embed or recipe.embed,
+        embed=embed,
         landmarks=replace(recipe.landmarks, n=n_landmarks),
         learn_metric=replace(recipe.learn_metric, pilot=_runs(recipe.learn_metric.pilot, methods, n_landmarks, 3, k)),
-        base_runs=_runs(base_runs, methods, n_landmarks, 2, k),
+        base_runs=_runs(recipe.base_runs, methods, n_landmarks, 2, k),
         neighbors=_filled(recipe.neighbors, n_probes=n_probes(n, n_landmarks)),
         consensus=_filled(
             recipe.consensus,

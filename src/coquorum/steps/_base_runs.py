@@ -1,8 +1,8 @@
 """Make the base runs: each method on several views of the items, over a range of its settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,6 +47,10 @@ class BaseRuns:
             n_runs = positive("n_runs", self.n_runs) * (share if told else 1 - share) / is_told.count(told)
             tasks += self._tasks(items, points, max(round(n_runs), len(points)), rng)
         return execute(items, tasks, workers, links)
+
+    def halved(self) -> Self:
+        """Return this step with half of its runs."""
+        return replace(self, n_runs=-(-positive("n_runs", self.n_runs) // 2))
 
     def _tasks(self, items: Items, points: list[GridPoint], n_runs: int, rng: np.random.Generator) -> list[Task]:
         n_distinct, views, tasks = len(np.unique(items.twins)), self._views(items), []

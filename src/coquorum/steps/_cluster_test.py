@@ -8,6 +8,7 @@ from scipy.special import bdtr
 from coquorum._execution import Workers
 from coquorum.core import Array, Items, argument, fraction, log
 
+from ._artefacts import is_on_a_grid, jittered
 from ._merge_and_split import MAX_ITEMS, close_pairs, project
 from ._result import ConsensusResult
 from ._unimodal_null import unimodal_p_value
@@ -35,6 +36,7 @@ class ClusterTest:
         self, result: ConsensusResult, scores: Array, sample: Items, rng: np.random.Generator, workers: Workers
     ) -> ConsensusResult:
         """Add the p-value, from the components of all items and a ``sample`` of their values."""
+        scores = jittered(scores, rng) if is_on_a_grid(sample) else scores
         p_value = min(_dip_p_value(scores, result.labels) / self.dip_share, 1)
         if p_value > self.alpha:
             share = 1 - self.dip_share

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.special import chdtri
 
-from coquorum._execution import Workers, most_variable
-from coquorum.core import Array, Items, Matrix, MetricLike, dense, kmeans, principal_axes, unit_rows
+from coquorum._execution import Workers
+from coquorum.core import Array, Items, dense, kmeans, principal_axes, unit_rows
 
+from ._artefacts import without_artefacts
 from ._embed import inner_products
 
 _KS = (2, 3, 4, 6, 9)
@@ -14,29 +15,25 @@ _MIN_REPLICATES, _MAX_REPLICATES = 124, 10_000
 _BATCH = 16
 # The quick check asks for this many standard deviations, among this many replicates of up to this many items.
 _FAR, _FEW_REPLICATES, _MORE_ITEMS = 4.5, 24, 1_200
-_MIN_ITEMS_FOR_DEPTH, _MIN_GENES, _MAX_GENES = 20, 50, 5_000
-_MIN_VARIATION = 0.02
-_DEGREE_IN_DEPTH, _DEGREE_IN_ABUNDANCE = 3, 5
 
 
 def unimodal_p_value(items: Items, alpha: float, rng: np.random.Generator, workers: Workers) -> float:
     """Return the Monte Carlo p-value against one elliptical distribution, from replicates enough for ``alpha``."""
-    costs = _compare(items, _MAX_ITEMS, int(np.clip(2 / alpha, _MIN_REPLICATES, _MAX_REPLICATES)), rng, workers)
+    n_replicates = int(np.clip(2 / alpha, _MIN_REPLICATES, _MAX_REPLICATES))
+    costs = _compare(without_artefacts(items, _MAX_ITEMS, rng), n_replicates, rng, workers)
     statistic = ((costs - costs.mean(axis=0)) / (costs.std(axis=0) + 1e-12)).min(axis=1)
     return float(np.mean(statistic <= statistic[0]))
 
 
 def is_far_from_unimodal(items: Items, rng: np.random.Generator, workers: Workers) -> bool:
     """Tell, from a few replicates, whether the items lie far outside all that the null gives."""
-    costs = _compare(items, _MORE_ITEMS, _FEW_REPLICATES, rng, workers)
+    costs = _compare(items.subset(np.sort(rng.permutation(len(items))[:_MORE_ITEMS])), _FEW_REPLICATES, rng, workers)
     return bool((costs[0] < costs[1:].mean(axis=0) - _FAR * costs[1:].std(axis=0)).any())
 
 
-def _compare(items: Items, n_items: int, n_replicates: int, rng: np.random.Generator, workers: Workers) -> Array:
+def _compare(items: Items, n_replicates: int, rng: np.random.Generator, workers: Workers) -> Array:
     """Return the k-means costs, one per k, of the data and then of each replicate."""
-    rows = np.sort(rng.permutation(len(items))[:n_items])
-    some = items.subset(rows) if items.metric == "precomputed" else _without_depth(items.values[rows], items.metric)
-    if len(some) < 4 or not some.twins.any() or not (x := _coordinates(some)).any():
+    if len(items) < 4 or not items.twins.any() or not (x := _coordinates(items)).any():
         return np.zeros((2, 1))
     scores = _winsorized(_leading(x / abs(x).max()))
     seeds = np.array_split(rng.integers(2**63, size=n_replicates), -(-n_replicates // _BATCH))
@@ -94,34 +91,3 @@ def _orthonormal(x: Array) -> Array:
 def _costs(x: Array, rng: np.random.Generator) -> list[float]:
     x = (x / np.linalg.norm(x)).astype(np.float32)
     return [np.log(kmeans(x, k, rng).cost + 1e-7) for k in _KS if 2 * k <= len(x)]
-
-
-def _without_depth(values: Matrix, metric: MetricLike) -> Items:
-    """Subtract what is both smooth in a cell's depth and smooth in a gene's abundance.
-
-    Cell types often differ in depth too. But they differ in particular genes, and depth moves all genes of one
-    abundance alike. Depth is measured as the number of genes detected.
-    """
-    depth = (values != 0).sum(axis=1)
-    if values.shape[1] < _MIN_GENES or not _is_uneven(depth):
-        return Items(values, metric)
-    x = dense(values[:, most_variable(values, _MAX_GENES)]).astype(np.float64)
-    of_cells = _polynomials(depth, _DEGREE_IN_DEPTH)
-    of_genes = np.hstack([_polynomials(level.mean(axis=0), _DEGREE_IN_ABUNDANCE) for level in (x, x != 0)])
-    trends = np.linalg.pinv(of_cells) @ (x - x.mean(axis=0))
-    x -= of_cells @ (trends @ of_genes) @ np.linalg.pinv(of_genes, rtol=1e-10)
-    # What is left has no ties and no zeros, on which ranks and most other metrics depend.
-    return Items(x, metric if metric in {"pearson", "uncentered"} else "euclidean")
-
-
-def _is_uneven(depth: Array) -> bool:
-    n = len(depth)
-    if n < _MIN_ITEMS_FOR_DEPTH or depth.std() <= _MIN_VARIATION * depth.mean():
-        return False
-    # Depths that fall into two separate ranges are groups, and not uneven depth.
-    without_tails = np.sort(depth)[n // 10 : -n // 10]
-    return bool(np.diff(without_tails).max() <= depth.std())
-
-
-def _polynomials(x: Array, degree: int) -> Array:
-    return np.vander((x - x.mean()) / (np.ptp(x) or 1), degree + 1)
