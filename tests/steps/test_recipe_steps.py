@@ -217,3 +217,12 @@ def test_the_steps_of_co_clustering(rng):
     runs = steps.CoclusterRuns(["itcc", "bcc"], 2).run(items, items, (4, 3), None, rng, WORKERS)
     assert runs.table["method"].tolist() == ["itcc", "bcc"] * 2
     assert adjusted_rand_score(board.var["label"], runs.ensemble.T.labels[:, 1]) > 0.9
+
+
+def test_with_k_given_a_cluster_that_no_item_follows_keeps_its_landmark():
+    adata = clouds([600, 300], 10, 5)
+    recipe = cq.Recipe(landmarks=steps.Landmarks(n=100), consensus=steps.Consensus(min_cluster_size=1))
+    cq.tl.consensus_cluster(adata, recipe=recipe)
+    for k in (10, 20, 30):
+        cq.tl.recut(adata, k)
+        assert adata.obs["consensus"].nunique() == k

@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from coquorum._execution import GridPoint, Runs, Task, WithMetric, Workers, check_data, draw_seed, execute, grid
-from coquorum.core import Array, InputError, Items, Links, MetricLike, positive
+from coquorum.core import Array, InputError, Items, Links, MetricLike, positive, unit_rows
 from coquorum.plugin import CoClusterer
 
+# With fewer dimensions, directions alone say too little.
+_MIN_DIMENSIONS_FOR_UNIT_LENGTH = 5
 # Multiples of these two numbers cover the unit square evenly, also every fourth of them.
 _STRIDES = (0.6180339887, 0.4142135624)
 
@@ -31,6 +33,8 @@ class BaseRuns:
     n_neighbors: tuple[float, float] = (6, 30)
     #: The numbers of leading components that the runs see in turn. By default four, around the informative ones.
     n_components: Sequence[int] | None = None
+    #: Whether every other run sees the items L2-normalised.
+    unit_length: bool = True
 
     def run(self, items: Items, links: Links | None, rng: np.random.Generator, workers: Workers) -> Runs:
         """Cluster whitened ``items``, or a neighbour graph. The methods that take constraints get the ``links``."""
@@ -62,11 +66,9 @@ class BaseRuns:
             }
             params = {name: value for name, value in ranged.items() if name in point.algorithm.parameters}
             ks = point.ks or [min(round(_at(self.n_clusters or (2, 2), run)), n_distinct)]
-            view = (
-                WithMetric(point.metric)
-                if items.geometry == "graph"
-                else _Leading(views[run % len(views)], point.metric)
-            )
+            turn, size = run // len(views), views[run % len(views)]
+            unit_length = self.unit_length and (run + turn) % 2 == 0 and size >= _MIN_DIMENSIONS_FOR_UNIT_LENGTH
+            view = WithMetric(point.metric) if items.geometry == "graph" else _Leading(size, unit_length, point.metric)
             tasks.append(Task(point.algorithm, view, [ks[run % len(ks)]], draw_seed(rng), params | point.params))
         return tasks
 
@@ -78,17 +80,19 @@ class BaseRuns:
 
 @dataclass(frozen=True)
 class _Leading:
-    """The view of the first components."""
+    """The view of the first components, as they are or with rows of length 1."""
 
     n_components: int
+    unit_length: bool
     metric: MetricLike
 
     def __call__(self, items: Items) -> Items:
-        return Items(np.ascontiguousarray(items.values[:, : self.n_components]), self.metric)
+        x = np.ascontiguousarray(items.values[:, : self.n_components])
+        return Items(unit_rows(x) if self.unit_length else x, self.metric)
 
     def describe(self) -> dict[str, Any]:
         metric = {} if self.metric == "euclidean" else {"metric": self.metric}
-        return {"n_components": self.n_components, **metric}
+        return {"n_components": self.n_components, "unit_length": self.unit_length, **metric}
 
 
 def n_informative(whitened: Array) -> int:

@@ -55,6 +55,9 @@ class LandmarkEnsemble:
         if self._neighbors is not None:
             support = self.ensemble.association(result.labels).astype(np.float32)
             followed = _followed(result.labels, support, self._neighbors.nearest, self._neighbors.weights)
+            if not k_is_free:  # a small cluster that no item follows keeps its landmarks, so that there are k
+                lost = np.flatnonzero(~np.isin(result.labels, result.labels[np.flatnonzero(np.bincount(followed))]))
+                followed[self.landmarks[lost]] = lost
             outlier = self.outlier_scores > 0.5
         near = [k for k in result.cuts if abs(k - result.n_clusters) <= CUTS_AROUND]
         labels, cuts = result.labels[followed], {k: result.cuts[k].astype(label_dtype(k))[followed] for k in near}

@@ -12,6 +12,8 @@ from ._base_runs import BaseRuns, n_informative
 from ._embed import Components
 
 _MAX_COMPONENTS = 50
+# With this many components, the last one is taken to be noise.
+_MIN_TO_REACH_NOISE = 30
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class LearnMetric:
     pilot: BaseRuns = BaseRuns(n_runs=24, told_k_share=1 / 3, resolution=(0.4, 1.5), n_components=(8, 14, 26, 50))
     #: For these, each component is scaled by its variance to this power, so that the first few do not dominate.
     pilot_power: float = -0.25
+    #: Whether the variance of the noise is first taken off each component. Pilot runs that split noise vary by seed.
+    subtract_noise: bool = True
     #: The covariance is shrunk towards a sphere by this much, plus the number of dimensions over that of items.
     shrinkage: float = 0.1
     #: With many must-links, the covariance of their differences counts this many times that of the pilot clusters.
@@ -63,7 +67,8 @@ class LearnMetric:
         points = components.take(landmarks).points
         scores = (points - points.mean(axis=0)) @ principal_axes(points, _MAX_COMPONENTS)
         variances = scores.var(axis=0, dtype=np.float64) + 1e-60
-        gains = (variances * variances[0]) ** self.pilot_power
+        noise = variances[-1] if self.subtract_noise and len(variances) >= _MIN_TO_REACH_NOISE else 0
+        gains = np.sqrt((1 - noise / variances).clip(0.01)) * (variances * variances[0]) ** self.pilot_power
         partitions = self.pilot.run(Items(scores * gains.astype(np.float32)), None, rng, workers).ensemble.labels.T
         return self.fit_labels(points, partitions, None if links is None else self._differences(components, links))
 
