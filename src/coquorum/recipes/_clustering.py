@@ -55,7 +55,7 @@ class Recipe:
     learn_metric: LearnMetric = LearnMetric()
     base_runs: BaseRuns = BaseRuns()
     #: Whether half of the runs see a second embedding, made with ``scale_genes``, so that not all share one's mistakes.
-    #: By default they do where genes are reduced to components and all items are landmarks.
+    #: By default they do where k is given, genes are reduced to components, and all items are landmarks.
     second_embedding: bool | None = None
     neighbors: NearestLandmarks = NearestLandmarks()
     outliers: Outliers = Outliers()

@@ -41,7 +41,8 @@ def resolved(recipe: "Recipe", data: Dataset, ks: list[int] | None) -> "Recipe":
     embed = _filled(recipe.embed, n_components=n_components, genes=genes)
     can_scale = bool(embed.genes and embed.n_components and not embed.scale_genes)
     return replace(
-        _filled(recipe, second_embedding=can_scale and n_landmarks == n),
+        # Where k is free, a second embedding makes the answer vary more with the seed, and no more accurate.
+        _filled(recipe, second_embedding=can_scale and n_landmarks == n and k > 0),
         n_sample=n_sample,
         embed=embed,
         landmarks=replace(recipe.landmarks, n=n_landmarks),
