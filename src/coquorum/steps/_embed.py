@@ -88,7 +88,9 @@ class Embed:
         profiles = _Profiles(x, means, scales, shift_kept)
         if self.genes and self.n_ranking_components:
             profiles = _Profiles(x, means, scales * self._gene_weights(profiles, rng), shift_kept)
-        axes = truncated_svd(profiles.operator(self.shrink_norms), self.n_components, rng)[2]
+        # Among many items, a rare population may make a component just above the noise, which converges slowly.
+        n_iter = 8 if x.shape[0] > 4 * x.shape[1] else 4
+        axes = truncated_svd(profiles.operator(self.shrink_norms), self.n_components, rng, n_iter=n_iter)[2]
         median_norm = profiles.median_norm if self.genes and self.shrink_norms else None
         return Embedding(
             metric, means, features, profiles.weights, profiles.loadings(axes), shift_kept, median_norm, as_dense
