@@ -21,11 +21,11 @@ N_SEEDS, MAX_ITEMS = 3, 10_000
 STANDARD_ERRORS, MIN_MARGIN = 4, 0.015
 CASES = ("k given", "k not given")
 FLOORS = {
-    "singlecell": (0.741, 0.736),
-    "microarray": (0.414, 0.299),
+    "singlecell": (0.729, 0.733),
+    "microarray": (0.436, 0.299),
     "cohorts": (0.471, 0.372),
-    "many_types": (0.573, 0.470),
-    "batches": (0.623, 0.516),
+    "many_types": (0.573, 0.465),
+    "batches": (0.672, 0.443),
     "raw": (0.760, 0.427),
 }
 

@@ -12,7 +12,7 @@ from coquorum.plugin import CoClusterer
 
 # With fewer dimensions, directions alone say too little.
 _MIN_DIMENSIONS_FOR_UNIT_LENGTH = 5
-# Multiples of these two numbers cover the unit square evenly, also every fourth of them.
+# Multiples of these two numbers cover the unit square evenly, even the first 16 of them.
 _STRIDES = (0.6180339887, 0.4142135624)
 
 
