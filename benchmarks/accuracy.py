@@ -174,7 +174,10 @@ def labels():
         adata = ad.read_h5ad(entry.path)
         rows[entry.set] = pd.DataFrame([with_labels(adata, seed) for seed in SEEDS]).mean()
     table = pd.DataFrame(rows).T.rename_axis("set")
-    show("With 5% of the cells labelled, scored on the others", pd.concat([table, table.mean().to_frame("mean").T]))
+    show(
+        "With 5% of the cells labelled, scored on the others",
+        pd.concat([table, table.mean().to_frame("mean").T]).rename_axis("set"),
+    )
 
 
 def with_labels(adata, seed):
