@@ -29,7 +29,7 @@ def _example():
 
 @pytest.mark.parametrize("method", [each.name for each in installed(Clusterer)])
 def test_any_clusterer_can_make_the_runs(blobs, method):
-    cq.tl.consensus_cluster(blobs, methods=method, recipe=cq.Recipe(base_runs=steps.BaseRuns(n_runs=16)))
+    cq.tl.consensus_cluster(blobs, 3, methods=method, recipe=cq.Recipe(base_runs=steps.BaseRuns(n_runs=16)))
     assert cq.get.runs(blobs)["method"].tolist() == [method] * 16
     assert ari(blobs) == 1
 

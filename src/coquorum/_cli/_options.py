@@ -68,7 +68,7 @@ reading = _together(
         "--columns",
         multiple=True,
         metavar="PATTERN",
-        help="A column of values, or a pattern such as 'LFQ intensity *'. The others are annotation.",
+        help="A column of values, or a pattern such as LFQ*. The others are annotation.",
     ),
     click.option("--metadata", multiple=True, metavar="NAME", help="A column or row of numbers that is annotation."),
     click.option(

@@ -57,7 +57,7 @@ def _without_skew(x: Array) -> Array:
     """
     spread = x.std(axis=0, dtype=np.float64)
     z = ((x - x.mean(axis=0, dtype=np.float64)) / np.where(spread > 0, spread, 1)).astype(np.float32)
-    signs = np.where(np.vecdot(z * z, z, axis=0) < 0, np.float32(-1), np.float32(1))
+    signs = np.where((z * z * z).sum(axis=0) < 0, np.float32(-1), np.float32(1))
     z = z * signs - (z * signs).min(axis=0)
     ranks = np.unique(((np.arange(_N_QUANTILES) + 0.5) * len(z) / _N_QUANTILES).astype(int))
     quantiles, normal = np.sort(z, axis=0)[ranks], ndtri((ranks + 0.5) / len(z))
