@@ -16,6 +16,10 @@ def used(adata, **arguments):
     return adata.uns["consensus"]["params"]["use"]
 
 
+# scanpy 1.13 renames the argument, and older ones know only this name.
+pytestmark = pytest.mark.filterwarnings("ignore:The argument use_rep is deprecated:FutureWarning")
+
+
 def neighbors(adata, **arguments):
     sc.pp.neighbors(adata, transformer="sklearn", **arguments)
 

@@ -46,11 +46,11 @@ class Source:
         automatic, method = self.automatic or self.transform == "auto", normalization.imputation.method
         return replace(self, transform=normalization.scaling.name, automatic=automatic, imputation=method)
 
-    def describe(self) -> str:
+    def describe(self, opening: str = "Used") -> str:
         """Say which matrix this is, and what is done to it."""
         columns = f" (its first {self.n_columns} columns)" if self.n_columns else ""
         transform = "no transform" if self.transform == "none" else f"the transform {self.transform!r}"
-        return f"Used the matrix {self.use}{columns} with {transform}. {self.describe_filling()}".strip()
+        return f"{opening} the matrix {self.use}{columns} with {transform}. {self.describe_filling()}".strip()
 
     def describe_filling(self) -> str:
         """Say how many values were missing, if any, and what they got."""

@@ -59,7 +59,7 @@ def markers(
     n_permutations, alpha = positive("n_permutations", n_permutations), fraction("alpha", alpha)
     draws, workers = generator(rng), Workers(n_jobs)
     items, source = _slots.read(adata, _slots.screened(adata, _slots.expression_for(adata, labels, use)).source)
-    log.info("%s", source.describe())
+    log.info("%s", source.describe("For the markers, used"))
     codes = source.pick(labels.codes).astype(np.int64)
     found = _find_markers(items.values, codes, n_permutations, alpha, draws, workers)
     params = {"n_permutations": n_permutations, "alpha": alpha, "rng": rng}
