@@ -3,18 +3,30 @@
 import anndata as ad
 import numpy as np
 
-KINDS = ("correlated Gaussian", "heavy-tailed", "negative binomial")
-HARDER_KINDS = ("skewed", "discrete", "resampled", "skewed and correlated")
+
+def null_set(kind, seed, *, most=3_000, n=None):
+    """Return the values of one of `KINDS`. The sizes, from 20 items to ``most``, and the parameters vary by seed."""
+    rng = np.random.default_rng([list(KINDS).index(kind), seed])
+    n, p = n or _between(rng, 20, most), _between(rng, 200 if kind == "uneven depth" else 3, 1_500)
+    return KINDS[kind](rng, n, min(p, max(10**7 // n, 200))).astype(np.float32)
 
 
-def null_set(seed, kinds=KINDS):
-    """Return the kind and the data of null set number ``seed``; sizes and parameters vary with it."""
-    rng, kind = np.random.default_rng([7, seed]), kinds[seed % len(kinds)]
-    n = round(np.exp(rng.uniform(np.log(20), np.log(600))))
-    p = round(np.exp(rng.uniform(np.log(200 if kind == KINDS[2] else 5), np.log(1500))))
-    makers = (_gaussian, _heavy_tailed, _counts, _skewed, _discrete, _resampled, _skewed_and_correlated)
-    make = dict(zip(KINDS + HARDER_KINDS, makers, strict=True))[kind]
-    return kind, ad.AnnData(make(rng, n, p).astype(np.float32))
+def after_scanpy(x, *, are_counts, scale):
+    """Return an AnnData as the usual workflow leaves it."""
+    import scanpy as sc
+
+    adata = ad.AnnData(x)
+    if are_counts:
+        sc.pp.normalize_total(adata)
+        sc.pp.log1p(adata)
+    if scale:
+        sc.pp.scale(adata, max_value=10)
+    sc.pp.pca(adata, min(50, min(adata.shape) - 1))
+    return adata
+
+
+def _between(rng, low, high):
+    return round(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def _gaussian(rng, n, p):
@@ -41,14 +53,19 @@ def _skewed(rng, n, p):
 
 
 def _discrete(rng, n, p):
-    return rng.poisson(rng.uniform(0.3, 3), size=(n, 2 + p % 30))
+    return rng.poisson(rng.uniform(0.3, 3), size=(n, 2 + p % 30 if rng.random() < 0.5 else p))
 
 
 def _resampled(rng, n, p):
+    if rng.random() < 0.5:
+        return np.repeat(_gaussian(rng, max(n // 5, 20), p), 5, axis=0)
     return rng.choice(_gaussian(rng, n, p), n)
 
 
 def _skewed_and_correlated(rng, n, p):
+    if rng.random() < 0.5:
+        x = _gaussian(rng, n, p)
+        return np.exp(0.6 * x / x.std(axis=0))
     rank = rng.integers(1, 5)
     return rng.normal(size=(n, p)) + rng.gamma(rng.choice([1, 2]), size=(n, rank)) @ rng.normal(size=(rank, p))
 
@@ -57,3 +74,14 @@ def _counts(rng, n, p):
     means = np.exp(rng.normal(rng.uniform(-1, 2), 1.3, p) + rng.normal(0, rng.uniform(0.2, 0.8), (n, 1)))
     size = rng.choice([1, 3, 10])
     return rng.negative_binomial(size, size / (size + means))
+
+
+KINDS = {
+    "correlated Gaussian": _gaussian,
+    "heavy-tailed": _heavy_tailed,
+    "skewed": _skewed,
+    "skewed and correlated": _skewed_and_correlated,
+    "discrete": _discrete,
+    "resampled": _resampled,
+    "uneven depth": _counts,
+}

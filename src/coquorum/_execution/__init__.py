@@ -13,6 +13,7 @@ from ._arguments import (
 )
 from ._grid import GridPoint, grid
 from ._matrices import (
+    MAX_VALUE,
     all_finite,
     column_moments,
     entries,
@@ -31,6 +32,7 @@ from ._validation import Evidence
 from ._workers import Workers, serial_blas
 
 __all__ = [
+    "MAX_VALUE",
     "Evidence",
     "GridPoint",
     "K",

@@ -12,11 +12,13 @@ from ._matching import for_fit, matched
 from ._origins import check_metric, data_of, expression_for, source_for, source_of, with_values
 from ._reading import dataset, read, with_graphs
 from ._records import ConsensusRecord, EnsembleRecord, MarkersRecord, Record, digest, find_key, keys, load, records
+from ._representation import genes_behind
 from ._results import Provenance, copy_result, write_consensus
 from ._scanpy import copy_colors, has_neighbors, read_colors, write_colors
 from ._screening import screened
 from ._source import Source
 from ._store import Entry, write, write_matrix
+from ._trees import StoredTree, read_tree
 
 __all__ = [
     "Axis",
@@ -35,6 +37,7 @@ __all__ = [
     "Source",
     "StoredEnsemble",
     "StoredFit",
+    "StoredTree",
     "Use",
     "check_metric",
     "check_no_correction",
@@ -53,6 +56,7 @@ __all__ = [
     "find_key",
     "for_fit",
     "frame",
+    "genes_behind",
     "has_neighbors",
     "has_runs",
     "keys",
@@ -68,6 +72,7 @@ __all__ = [
     "read_colors",
     "read_ensemble",
     "read_labels",
+    "read_tree",
     "records",
     "screened",
     "slot",

@@ -17,6 +17,7 @@ from ._records import digest
 from ._source import Source
 from ._storable import categorical
 from ._store import Entry
+from ._trees import put_levels
 
 # h5ad keeps a data frame's column names in one attribute of at most 64 kB.
 _MAX_NAMED_COLUMNS = 2_000
@@ -60,6 +61,7 @@ def consensus_entries(
     for entry, answer, (ensemble, identity) in zip(entries, answers, ensembles, strict=True):
         mask = source.selected(entry.axis)
         _put_result(entry, answer, mask, frame(adata, entry.axis).index)
+        put_levels(entry, answer, mask)
         entry.record["params"] |= answer.made_by
         if source.empty is not None and entry.axis == "obs":
             entry.put("_outlier", entry.slots[f"obs.{entry.key}_outlier"] | source.empty)

@@ -11,20 +11,29 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from coquorum._execution import label_dtype, within
-from coquorum.core import Array, InputError, by_size, some, spread, warn
+from coquorum._execution import within
+from coquorum.core import Array, InputError, some, spread, warn
 from coquorum.plugin import Algorithm, ConsensusFunction, builtin
 from coquorum.recipes import Fit, Model, Recipe
-from coquorum.steps import Components, ConsensusResult, Embedding, Imputation, Normalization, Scaling, Whitening
+from coquorum.steps import (
+    ClusterTree,
+    Components,
+    ConsensusResult,
+    Embedding,
+    Imputation,
+    Normalization,
+    Scaling,
+    Whitening,
+)
 
 from ._access import frame
 from ._ensembles import has_runs
-from ._entries import score_table
 from ._labels import Labels
 from ._records import ConsensusRecord, EnsembleRecord, load
 from ._source import Source
 from ._storable import PLACEHOLDER
 from ._store import Entry
+from ._trees import described_tree, rebuilt_tree
 
 _Part = TypeVar("_Part")
 
@@ -73,17 +82,21 @@ def stored_recipe(record: ConsensusRecord, *names: str) -> Recipe:
 def put_fit(entry: Entry, adata: AnnData, source: Source, fit: Fit, kept: Array | None) -> None:
     """Add ``fit`` to the entry of its runs. ``kept`` marks, among the items of ``source``, those that it saw."""
     ensemble, result, mask = fit.ensemble, fit.result, within(source.selected(source.axis), kept)
+    tree = cast("ClusterTree", result.tree)
     numbers = np.full(len(result.labels), -1, np.int32)
-    numbers[ensemble.landmarks] = np.arange(len(ensemble.landmarks))
+    landmarks = ensemble.landmarks if fit.model is None or fit.model.rows is None else fit.model.rows
+    numbers[landmarks] = np.arange(len(landmarks))
     table = {
         "landmark": spread(numbers, mask, -1),
         "outlier_score": spread(ensemble.outlier_scores.astype(np.float32), mask, np.nan),
-        "cluster": spread(result.labels.astype(label_dtype(result.n_clusters)), mask, -1),
+        "leaf": spread(tree.leaves, mask, -1),
         "outlier": spread(result.outlier, mask, False),
     }
+    for name, values in (("confidence", tree.confidences), ("membership", tree.memberships)):
+        table |= {f"{name}_{i}": spread(column.astype(np.float32), mask, 1) for i, column in enumerate(values.T, 1)}
     entry.put("_items", pd.DataFrame(table, frame(adata, source.axis).index, copy=False))
     found = {"reason": result.reason, "p_value": result.p_value, "made_by": result.made_by, "details": result.details}
-    entry.record["fit"] = {"found": found | {"n_clusters": result.n_clusters, "k_scores": score_table(result.scores)}}
+    entry.record["fit"] = {"found": found, "tree": described_tree(tree)}
     if fit.model is not None and type(fit.normalization) is Normalization and source.axis == "obs":
         entry.record["fit"] |= {
             "normalization": described(fit.normalization),
@@ -100,21 +113,22 @@ class StoredFit(NamedTuple):
     #: The ``"fit"`` of the record of the runs.
     content: Mapping[str, Any]
     #: Per item of the whole axis: its number as a ``landmark`` or -1, its ``outlier_score`` or NaN if it was not
-    #: clustered, and the ``cluster`` and ``outlier`` flag that the recipe first gave it.
+    #: clustered, and its ``outlier`` flag, its ``leaf`` in the first tree, and its scores from the runs at each depth.
     items: pd.DataFrame
 
     def found(self, rows: Array, weights: Array) -> ConsensusResult:
         """Return the recipe's first answer for the items in the mask ``rows``, without its cuts."""
         found, items = self.content["found"], self.items[rows]
-        scores = found["k_scores"].set_index("k").to_dict("index") if "k_scores" in found else {}
-        labels, outlier = by_size(items["cluster"].to_numpy()), items["outlier"].to_numpy()
+        scores = (items.filter(regex=f"^{name}_").to_numpy(np.float16) for name in ("confidence", "membership"))
+        tree = rebuilt_tree(self.content["tree"], items["leaf"].to_numpy(), *scores)
+        labels, outlier = tree.labels(tree.n_answer), items["outlier"].to_numpy()
         return ConsensusResult(
             labels,
             outlier,
             weights,
             found["reason"],
             found["made_by"],
-            scores=scores,
+            tree=tree,
             details=found["details"],
             p_value=found["p_value"],
         )

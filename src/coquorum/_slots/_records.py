@@ -1,6 +1,6 @@
 """The records that results keep in ``uns``: their fields, how to find them, and how older formats are read.
 
-A new field with a default needs no new format. Trees, batches and views get theirs in `ConsensusRecord`, and what they
+A new field with a default needs no new format. Batches and views get theirs in `ConsensusRecord`, and what they
 fit in `EnsembleRecord.fit`.
 """
 
@@ -93,6 +93,8 @@ class ConsensusRecord(Record):
     has_data: bool
     details: Mapping[str, Any] = field(default_factory=dict)
     k_scores: pd.DataFrame | None = None
+    #: From a recipe: the ``splits`` of its tree, ``n_coarse``, ``n_answer`` and the ``mixtures``.
+    tree: Mapping[str, Any] | None = None
     #: The steps, by name, with their parameters as resolved. After `tl.consensus`, that step alone.
     recipe: Mapping[str, Mapping[str, Any]]
     #: The number from which each step's random generator is derived.

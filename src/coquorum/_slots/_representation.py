@@ -1,6 +1,7 @@
 """Find what a scanpy workflow has prepared for clustering cells: an embedding, a graph, or just ``X``."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.special import bdtrc
 
-from coquorum._execution import in_memory, take
-from coquorum.core import Array, InputError, Items, argument, dense, log, some
+from coquorum._execution import MAX_VALUE, all_finite, in_memory, take
+from coquorum.core import Array, InputError, Items, Matrix, argument, dense, log, some, truncated_svd
+from coquorum.recipes import Dataset, sample_of
+from coquorum.steps import Normalize, variable_features
 
 from ._access import locate, spelled
 from ._records import records
@@ -23,6 +26,7 @@ _MAX_PLAIN_FEATURES = 50
 # An embedding with no more columns was made for plotting.
 _MAX_PLOTTED = 3
 _N_CHECKED, _MAX_COMPARED = 100, 20_000
+_N_REGRESSED, _N_STRONG = 1_000, 4
 
 
 def default_source(adata: AnnData) -> Source:
@@ -65,9 +69,41 @@ def is_corrected(adata: AnnData, source: Source) -> bool:
     # A correction may have replaced the components. They then neither come from the loadings nor are uncorrelated.
     if not any(name in adata.varm for name in _LOADINGS_KEYS) or pca_loadings(adata, source) is not None:
         return False
-    scores = _matrix(adata, source)
+    return not _are_uncorrelated(_matrix(adata, source))
+
+
+def genes_behind(adata: AnnData, source: Source) -> Dataset | None:
+    """Return ``X`` for the items of ``source``, if that is a PCA of it which neither lacks nor adds anything much.
+
+    Going back to ``X`` would undo a correction. So either the stored loadings give the components, or the components
+    are uncorrelated, and what they leave of ``X`` is weaker than what they explain.
+    """
+    if source.use.removeprefix("obsm.") not in _PCA_KEYS or source.metric != "euclidean" or not _has_x(adata):
+        return None
+    rows = sample_of(adata.n_obs, _N_REGRESSED)
+    x, scores = in_memory(take(adata.X, rows, None)), _matrix(adata, replace(source, n_columns=None), rows)
+    if not all_finite(x, MAX_VALUE) or not all_finite(scores) or (x.shape == scores.shape and (x != scores).sum() == 0):
+        return None
+    is_plain = pca_loadings(adata, source) is not None or (
+        _are_uncorrelated(_matrix(adata, source)) and _explains(scores, Normalize().fit(x)[1])
+    )
+    return Dataset(take(adata.X, source.obs, None), has_genes=True) if is_plain else None
+
+
+def _explains(scores: Array, x: Matrix) -> bool:
+    """Tell whether the strongest pattern that ``scores`` leave of ``x`` is weaker than the first few that they fit."""
+    x = variable_features(x)
+    x = (x - x.mean(axis=0)).astype(np.float32)
+    basis = np.linalg.qr(scores - scores.mean(axis=0))[0].astype(np.float32)
+    fitted = basis.T @ x
+    strengths = np.linalg.svd(fitted, compute_uv=False)
+    left = truncated_svd(x - basis @ fitted, 1, np.random.default_rng(0), n_iter=2)[1][0]
+    return bool(left < strengths[min(_N_STRONG, len(strengths) // 2)])
+
+
+def _are_uncorrelated(scores: Array) -> bool:
     products = np.cov(scores, rowvar=False).reshape(scores.shape[1], -1)
-    return bool((abs(np.triu(products, 1)) > 0.01 * np.sqrt(np.outer(products.diagonal(), products.diagonal()))).any())
+    return bool((abs(np.triu(products, 1)) <= 0.01 * np.sqrt(np.outer(products.diagonal(), products.diagonal()))).all())
 
 
 def pca_loadings(adata: AnnData, source: Source) -> Array | None:

@@ -2,8 +2,8 @@
 
 from ._clustering import Fit, Recipe
 from ._coclustering import CoclusterRecipe
-from ._defaults import resolved, resolved_coclustering, sample_size
-from ._inputs import Dataset, Request, sample_of
+from ._defaults import resolved, resolved_coclustering
+from ._inputs import Dataset, Request, sample_of, sample_size
 from ._model import Model, model_of_labels
 
 __all__ = [

@@ -1,34 +1,41 @@
 """The recipe of `consensus_cluster` and `stability`: its steps, and the order in which data flows through them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from coquorum._execution import Runs, check_distinct, check_k
 from coquorum.core import Array, Ensemble, InputError, Items
 from coquorum.steps import (
     BaseRuns,
-    ClusterTest,
     Components,
     Confidence,
     Consensus,
     ConsensusResult,
-    Cut,
     Data,
+    Descend,
     Embed,
     LandmarkEnsemble,
     Landmarks,
     LearnMetric,
-    MergeAndSplit,
     NearestLandmarks,
     Normalization,
     Normalize,
     Outliers,
     SelectK,
+    Space,
+    SplitTest,
+    Whitening,
+    originals_of,
 )
 
-from ._inputs import Dataset, Request
+from ._answers import Answers
+from ._defaults import embedding_inside, inside
+from ._descent import Clustered, Descent, Part
+from ._inputs import Dataset, Features, Request, space_of
 from ._model import Model
 
 
@@ -40,7 +47,7 @@ class Recipe:
 
     Examples
     --------
-    >>> recipe = cq.Recipe(landmarks=cq.steps.Landmarks(n=100), test=None)
+    >>> recipe = cq.Recipe(landmarks=cq.steps.Landmarks(n=100), descend=None)
     >>> adata = cq.datasets.blobs()
     >>> cq.tl.consensus_cluster(adata, recipe=recipe)
     >>> adata.uns["consensus"]["recipe"]["landmarks"]["n"]
@@ -61,78 +68,88 @@ class Recipe:
     outliers: Outliers = Outliers()
     consensus: Consensus = field(default_factory=Consensus)
     select_k: SelectK = SelectK()
-    #: This and the next apply only where the number of clusters is free. ``None`` skips them.
-    merge_and_split: MergeAndSplit | None = MergeAndSplit()
-    test: ClusterTest | None = ClusterTest()
+    test: SplitTest = SplitTest()
+    #: With ``None``, the tree ends at the clusters of the first consensus.
+    descend: Descend | None = Descend()
     confidence: Confidence = Confidence()
 
     def __post_init__(self) -> None:
-        check_steps(self, optional=("merge_and_split", "test"))
+        check_steps(self, optional=("descend",))
 
     def fit(self, data: Dataset, request: Request) -> "Fit":
         """Cluster ``data``. The recipe has to be `resolved` for it."""
-        rng, workers, links = request.rng, request.workers, request.links
         normalization, sample = data.normalized(self.normalize, self.n_sample)
         _check_sizes(data, sample, request.ks)
-        if data.is_graph:  # it has no features to embed or to whiten
-            ensemble = LandmarkEnsemble(self.base_runs.run(sample, links, rng("base_runs"), workers))
-            return Fit(ensemble, self._scored(self._cut(ensemble, request, lambda: sample), ensemble))
-
         embedding = self.embed.fit(sample)
-        components = data.embedded(embedding, normalization, sample, workers)
-        landmarks = self.landmarks.choose(components, links, request.classes, rng("landmarks"))
-        marks, marks_links = components.take(landmarks), links and links.subset(landmarks)
-        whitening = self.learn_metric.fit(components, landmarks, links, rng("learn_metric"), workers)
-        base_runs = self.base_runs.halved() if self.second_embedding else self.base_runs
-        runs = base_runs.run(whitening.whitened(marks.points), marks_links, rng("base_runs"), workers)
-        if self.second_embedding:
-            scaled = data.embedded(replace(self.embed, scale_genes=True).fit(sample), normalization, sample, workers)
-            metric = self.learn_metric.fit(scaled, landmarks, links, rng("second_embed"), workers)
-            whitened = metric.whitened(scaled.take(landmarks).points)
-            runs = runs.joined(base_runs.run(whitened, marks_links, rng("second_runs"), workers), "embedding")
-        coordinates = whitening.coordinates(components)
-        neighbors = self.neighbors.search(coordinates, landmarks, workers)
-        outlier_scores = self.outliers.score(components, neighbors, workers)
-        ensemble = LandmarkEnsemble(_with_coordinates(runs, marks, coordinates), neighbors, outlier_scores)
+        components = data.embedded(embedding, normalization, sample, request.workers)
+        features, space = space_of(data, self.normalize, normalization, sample, components, request.rng("jitter"))
+        if data.is_graph:  # it has no features to whiten, and its components serve the tests alone
+            ensemble, whitening = self._runs(sample, request)
+        elif self.second_embedding:
+            scaled = replace(self.embed, scale_genes=True).fit(sample)
+            second = data.embedded(scaled, normalization, sample, request.workers)
+            ensemble, whitening = self._runs(components, request, second)
+        else:
+            ensemble, whitening = self._runs(components, request)
 
-        def revise(cut: Cut) -> Cut:
-            step, points = self.merge_and_split, coordinates[landmarks]
-            return step.revise(cut, points, marks.scores, marks_links, rng("merge_and_split"), workers) if step else cut
-
-        result = self._cut(ensemble, request, ensemble.landmark_items, revise)
-        if self.test is not None and request.may_be_one:
-            result = self.test.apply(result, components.scores, sample, rng("test"), workers)
-        return Fit(ensemble, self._scored(result, ensemble), normalization, Model.of(embedding, whitening, marks))
+        descent = self._descent(features, self.descend and embedding_inside(self, embedding, data))
+        part = Part(np.arange(data.shape[0]), space, sample if data.is_graph else components)
+        result = self._answers(ensemble, request, lambda: sample).first(descent, part)
+        model = Model.of(embedding, whitening, components, ensemble.landmarks, result) if whitening else None
+        return Fit(ensemble, result, normalization, model)
 
     def recut(
         self, ensemble: LandmarkEnsemble, found: ConsensusResult, request: Request, graph: Data
     ) -> ConsensusResult:
-        """Cut stored runs again. If the number of clusters that was ``found`` is allowed, that is the answer."""
+        """Cut the tree that was ``found`` again, or else the stored runs."""
+
+        def part() -> Part:
+            items = graph() if ensemble.coordinates is None else None
+            components = Components(ensemble.coordinates) if items is None else self.embed.fit(items)
+            return Part(np.arange(len(found.labels)), Space(components.scores, len(found.labels)), components)
+
+        return self._answers(ensemble, request, graph).again(found, replace(self, descend=None)._descent(), part)
+
+    def _runs(
+        self, clustered: Components | Items, request: Request, second: Components | None = None
+    ) -> tuple[LandmarkEnsemble, Whitening | None]:
+        """Make the runs on components, and on ``second`` ones if there are any; or on a neighbour graph."""
+        rng, workers, links = request.rng, request.workers, request.links
+        if isinstance(clustered, Items):
+            return LandmarkEnsemble(self.base_runs.run(clustered, links, rng("base_runs"), workers)), None
+        landmarks = self.landmarks.choose(clustered, links, request.classes, rng("landmarks"))
+        originals = None if links or request.classes is not None else originals_of(clustered.scores)
+        landmarks = landmarks if originals is None else np.unique(originals[landmarks])
+        marks, marks_links = clustered.take(landmarks), links and links.subset(landmarks)
+        whitening = self.learn_metric.fit(clustered, landmarks, links, rng("learn_metric"), workers)
+        base_runs = self.base_runs if second is None else self.base_runs.halved()
+        runs = base_runs.run(whitening.whitened(marks.points), marks_links, rng("base_runs"), workers)
+        if second is not None:
+            metric = self.learn_metric.fit(second, landmarks, links, rng("second_embed"), workers)
+            whitened = metric.whitened(second.take(landmarks).points)
+            runs = runs.joined(base_runs.run(whitened, marks_links, rng("second_runs"), workers), "embedding")
+        coordinates = whitening.coordinates(clustered)
+        neighbors = self.neighbors.search(coordinates, landmarks, workers)
+        outlier_scores = self.outliers.score(clustered, neighbors, workers)
+        outlier_scores = outlier_scores if originals is None else outlier_scores[originals]
+        return LandmarkEnsemble(_with_coordinates(runs, marks, coordinates), neighbors, outlier_scores), whitening
+
+    def _answers(self, ensemble: LandmarkEnsemble, request: Request, graph: Data) -> Answers:
         items = graph if ensemble.coordinates is None else ensemble.landmark_items
-        first = {found.n_clusters: found.labels} if found.made_by else {}  # the clusters of `stability` are no cut
-        if found.n_clusters in first.keys() & set(request.ks or ()):
-            revise = partial(replace, labels=found.labels[ensemble.landmarks])
-            result = replace(found, cuts=self._cut(ensemble, replace(request, ks=None), items, revise).cuts)
-        else:
-            result = replace(self._cut(ensemble, request, items), p_value=found.p_value)
-        return self._scored(replace(result, cuts={k: first.get(k, cut) for k, cut in result.cuts.items()}), ensemble)
-
-    def _cut(
-        self, ensemble: LandmarkEnsemble, request: Request, items: Data, revise: Callable[[Cut], Cut] | None = None
-    ) -> ConsensusResult:
-        """Combine the runs into clusters of the landmarks, ``revise`` those if k is free, and extend them to all."""
-        if request.classes is not None:
-            return ensemble.given(request.classes)
         links = request.links and request.links.subset(ensemble.landmarks)
-        [consensus] = self.consensus.along_axes(ensemble.ensemble, request.ks, cache(items), links, request.seed)
-        cut = consensus.cut(self.select_k)
-        if revise is not None and request.ks is None:
-            cut = consensus.with_cuts_around(revise(cut), self.select_k)
-        return ensemble.extend(consensus.finish(cut), request.links, k_is_free=request.ks is None)
+        [consensus] = self.consensus.along_axes(ensemble.ensemble, None, cache(items), links, request.seed)
+        return Answers(ensemble, consensus, self.select_k, partial(self._scored, ensemble), request)
 
-    def _scored(self, result: ConsensusResult, ensemble: LandmarkEnsemble) -> ConsensusResult:
-        result = replace(result, details={**result.details, "n_landmarks": len(ensemble.landmarks)})
-        return self.confidence.score(result, ensemble.item_consensus(result.labels), ensemble.coordinates)
+    def _descent(self, features: Features | None = None, embed: Embed | None = None) -> Descent:
+        def cluster(clustered: Components | Items, group_size: int | None, request: Request) -> Clustered:
+            recipe = inside(self, len(clustered if isinstance(clustered, Items) else clustered.scores), group_size)
+            ensemble, _ = recipe._runs(clustered, request)
+            return Clustered(ensemble, recipe._answers(ensemble, request, lambda: clustered).of_runs(None).labels)
+
+        return Descent(self.test, self.descend, cluster, self._scored, features, embed)
+
+    def _scored(self, ensemble: LandmarkEnsemble, labels: Array) -> ConsensusResult:
+        return self.confidence.score(ensemble.given(labels), ensemble.item_consensus(labels), ensemble.coordinates)
 
 
 class Fit(NamedTuple):

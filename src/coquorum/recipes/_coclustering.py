@@ -40,7 +40,7 @@ class CoclusterRecipe:
     normalize: Normalize = Normalize()
     #: Where k or l is not given, that axis is embedded by this step, and clustered alone by the next.
     embed_axes: EmbedAxes = EmbedAxes()
-    select_sizes: Recipe = field(default_factory=lambda: Recipe(test=None))
+    select_sizes: Recipe = field(default_factory=Recipe)
     base_runs: CoclusterRuns = CoclusterRuns()
     #: By default ``kpmsce``.
     consensus: Consensus = field(default_factory=Consensus)
@@ -87,7 +87,7 @@ class CoclusterRecipe:
         links, data = request.links, Dataset(points)
         alone = links.subset(np.arange(len(points)) if rows is None else rows) if links and len(links.pairs) else None
         recipe = resolved(replace(self.select_sizes, normalize=Normalize("none")), data, request.ks)
-        found = recipe.fit(data, replace(request, links=alone)).result
+        found = recipe.fit(data, replace(request, links=alone, at_least_two=True)).result
         if links is not None and request.ks is None and (k := links.room(found.n_clusters)) > found.n_clusters:
             return _Size(k, FEASIBLE_REASON.format(k))
         return _Size(

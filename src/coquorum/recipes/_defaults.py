@@ -7,9 +7,9 @@ import numpy as np
 
 from coquorum.core import MAX_DENSE, Matrix
 from coquorum.plugin import Clusterer, CoClusterer, ConsensusFunction, builtin
-from coquorum.steps import LINEAR_METRICS, BaseRuns, choose_transform
+from coquorum.steps import LINEAR_METRICS, BaseRuns, Components, Descend, Embed, Embedding, choose_transform
 
-from ._inputs import Dataset
+from ._inputs import MAX_PLAIN_FEATURES, Dataset, sample_size
 
 if TYPE_CHECKING:
     from ._clustering import Recipe
@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 _Step = TypeVar("_Step")
 
-# Up to this many features are used as they are. More are reduced to this many components.
-_MAX_PLAIN_FEATURES, _N_COMPONENTS = 100, 50
+_N_COMPONENTS = 50
 _MAX_RUN_K = 30
+# The landmarks that a group needs to show in the runs.
+_PER_GROUP = 15
 # From this many items on, small distinct populations would keep a cluster of `rejoin`'s at the cost of two large ones.
 _MAX_FOR_REJOIN = 500
 _MAX_EXACT_COMPARISONS = 10**8
@@ -37,7 +38,7 @@ def resolved(recipe: "Recipe", data: Dataset, ks: list[int] | None) -> "Recipe":
         builtin(Clusterer, "spectral" if data.is_graph else "kmeans"): {},
     }
     tree = builtin(ConsensusFunction, "agglomerative")
-    n_components = 0 if is_linear and p <= _MAX_PLAIN_FEATURES else _N_COMPONENTS
+    n_components = 0 if is_linear and p <= MAX_PLAIN_FEATURES else _N_COMPONENTS
     embed = _filled(recipe.embed, n_components=n_components, genes=genes)
     can_scale = bool(embed.genes and embed.n_components and not embed.scale_genes)
     return replace(
@@ -72,9 +73,48 @@ def resolved_coclustering(recipe: "CoclusterRecipe", x: Matrix) -> "CoclusterRec
     return replace(recipe, normalize=normalize, base_runs=base_runs, consensus=consensus)
 
 
-def sample_size(n_features: int) -> int:
-    """Return the number of rows to learn from: about 33 million values."""
-    return int(np.clip(2**25 // max(n_features, 1), 10_000, 20_000))
+def inside(recipe: "Recipe", n_items: int, group_size: int | None) -> "Recipe":
+    """Return the recipe for a cluster: fewer runs than the whole has, and enough landmarks for its small groups."""
+    step, pilot = recipe.descend or Descend(), recipe.learn_metric.pilot
+    n_landmarks = max(step.n_landmarks, min(_PER_GROUP * n_items // (group_size or n_items), step.max_landmarks))
+    n_landmarks = n_items if n_items <= 1.25 * n_landmarks else n_landmarks
+    most_k = _most_k(n_landmarks)
+    # The differences among very many types are spread over all components.
+    views = recipe.base_runs.n_components if group_size is None else (_N_COMPONENTS,)
+    # One view of the components, so that the pilot runs share their search for neighbours.
+    pilot = replace(
+        pilot,
+        n_runs=step.n_pilot_runs,
+        told_k_share=0.5,
+        n_components=(14,) if group_size is None else views,
+        n_clusters=(3, most_k),
+    )
+    return replace(
+        recipe,
+        landmarks=replace(recipe.landmarks, n=n_landmarks),
+        learn_metric=replace(recipe.learn_metric, pilot=pilot),
+        base_runs=replace(
+            recipe.base_runs,
+            n_runs=step.n_runs,
+            n_components=views,
+            n_clusters=(2, most_k),
+            told_k_share=BaseRuns.told_k_share,
+        ),
+        neighbors=replace(recipe.neighbors, n_probes=n_probes(n_items, n_landmarks)),
+        consensus=replace(
+            recipe.consensus,
+            method=recipe.select_k.method,
+            weights=recipe.consensus.weights if isinstance(recipe.consensus.weights, str) else None,
+        ),
+    )
+
+
+def embedding_inside(recipe: "Recipe", embedding: Embedding | Components, data: Dataset) -> Embed | None:
+    """Return what makes the components inside a cluster; ``None`` where those of the whole leave nothing to choose."""
+    step = replace(recipe.embed, n_components=(recipe.descend or Descend()).n_components)
+    if data.genes is not None:
+        return replace(step, genes=True) if data.genes.shape[1] > MAX_PLAIN_FEATURES else None
+    return step if isinstance(embedding, Embedding) and embedding.loadings is not None else None
 
 
 def n_probes(n_items: int, n_landmarks: int) -> int:
@@ -87,8 +127,12 @@ def _n_landmarks(n_items: int, k: int) -> int:
     return n_items if n_items <= 2 * size else size
 
 
+def _most_k(n_items: int) -> float:
+    return float(np.clip(np.sqrt(n_items), 4, _MAX_RUN_K))
+
+
 def _runs(step: BaseRuns, methods: Any, n_items: int, least_k: int, k: int) -> BaseRuns:
-    most_k = max(min(_MAX_RUN_K, np.sqrt(n_items)), 4)
+    most_k = _most_k(n_items)
     if k <= most_k or step.n_clusters is not None:
         return _filled(step, methods=methods, n_clusters=(least_k, most_k))
     # The runs that find k themselves are too coarse for this one, and must not outvote those that are told it.

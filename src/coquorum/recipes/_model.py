@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import pandas as pd
 
 from coquorum._execution import Workers
 from coquorum.core import Array, Items, one_hot
@@ -14,6 +15,8 @@ from ._defaults import n_probes
 if TYPE_CHECKING:
     from ._clustering import Recipe
 
+_MIN_LANDMARKS = 12
+
 
 @dataclass(frozen=True)
 class Model:
@@ -22,15 +25,26 @@ class Model:
     embedding: Embedding
     whitening: Whitening
     landmarks: Components
+    #: Their positions among the items, right after a fit.
+    rows: Array | None = None
 
     @classmethod
-    def of(cls, embedding: Embedding | Components, whitening: Whitening, landmarks: Components) -> "Model | None":
-        """Return the model, if the embedding is a map that can be stored."""
-        return (
-            cls(embedding, whitening, landmarks)
-            if type(embedding) is Embedding and type(whitening) is Whitening
-            else None
-        )
+    def of(
+        cls,
+        embedding: Embedding | Components,
+        whitening: Whitening,
+        components: Components,
+        landmarks: Array,
+        result: ConsensusResult,
+    ) -> "Model | None":
+        """Return the model, if the embedding is a map that can be stored. Rare clusters get further landmarks."""
+        if type(embedding) is not Embedding or type(whitening) is not Whitening:
+            return None
+        labels = (result.fine or result).labels
+        is_rare = np.bincount(labels[landmarks], minlength=labels.max() + 1) < _MIN_LANDMARKS
+        others = np.setdiff1d(np.flatnonzero(is_rare[labels]), landmarks)
+        rows = np.r_[landmarks, others[pd.Series(others).groupby(labels[others]).cumcount() < _MIN_LANDMARKS]]
+        return cls(embedding, whitening, components.take(rows), rows)
 
     def place(self, components: Components, labels: Array, recipe: "Recipe", workers: Workers) -> ConsensusResult:
         """Let new items follow their nearest landmarks, whose clusters are ``labels``."""

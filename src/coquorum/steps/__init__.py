@@ -2,33 +2,44 @@
 
 from coquorum._execution import Runs, Workers
 
-from ._axis_consensus import FEASIBLE_REASON, GIVEN_REASON, Data
+from ._artefacts import jittered, originals_of, variable_features
+from ._axis_consensus import FEASIBLE_REASON, GIVEN_REASON, AxisConsensus, Data
 from ._base_runs import BaseRuns
-from ._cluster_test import ClusterTest
 from ._coclustering import CoclusterRuns, EmbedAxes
 from ._confidence import Confidence, ItemConsensus
 from ._consensus import Consensus
+from ._descend import Descend
 from ._embed import LINEAR_METRICS, Components, Embed, Embedding
 from ._imputation import FILLED_WITH, Imputation, fill, missing_in, observed_means
+from ._join import CONSTRAINED, DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, Joiner, Node, Pairs, vote
 from ._landmark_ensemble import LandmarkEnsemble
 from ._landmarks import Landmarks
 from ._learn_metric import LearnMetric, Whitening
-from ._merge_and_split import MergeAndSplit
+from ._levels import with_levels, with_major_groups, with_mixtures
 from ._neighbors import LandmarkNeighbors, NearestLandmarks, Outliers
 from ._normalize import Normalization, Normalize, Scaling
-from ._result import ConsensusResult, Cut
+from ._result import CUTS_AROUND, ConsensusResult, Cut, Level
 from ._run_weights import Weights
 from ._select_k import SelectK
+from ._split_test import Space, SplitTest, thinned
+from ._tree import ClusterTree
 from ._value_kinds import MAX_LOG, TransformName, choose_transform, looks_logged
 
 __all__ = [
+    "CONSTRAINED",
+    "CUTS_AROUND",
+    "DISTINCT",
     "FEASIBLE_REASON",
     "FILLED_WITH",
     "GIVEN_REASON",
+    "GRADIENT",
     "LINEAR_METRICS",
     "MAX_LOG",
+    "MIXTURE",
+    "UNSUPPORTED",
+    "AxisConsensus",
     "BaseRuns",
-    "ClusterTest",
+    "ClusterTree",
     "CoclusterRuns",
     "Components",
     "Confidence",
@@ -36,30 +47,44 @@ __all__ = [
     "ConsensusResult",
     "Cut",
     "Data",
+    "Descend",
     "Embed",
     "EmbedAxes",
     "Embedding",
     "Imputation",
     "ItemConsensus",
+    "Joiner",
     "LandmarkEnsemble",
     "LandmarkNeighbors",
     "Landmarks",
     "LearnMetric",
-    "MergeAndSplit",
+    "Level",
     "NearestLandmarks",
+    "Node",
     "Normalization",
     "Normalize",
     "Outliers",
+    "Pairs",
     "Runs",
     "Scaling",
     "SelectK",
+    "Space",
+    "SplitTest",
     "TransformName",
     "Weights",
     "Whitening",
     "Workers",
     "choose_transform",
     "fill",
+    "jittered",
     "looks_logged",
     "missing_in",
     "observed_means",
+    "originals_of",
+    "thinned",
+    "variable_features",
+    "vote",
+    "with_levels",
+    "with_major_groups",
+    "with_mixtures",
 ]

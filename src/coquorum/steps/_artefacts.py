@@ -3,51 +3,124 @@
 import numpy as np
 from scipy.special import ndtri
 
-from coquorum._execution import entries, most_variable
-from coquorum.core import Array, Items, Matrix, MetricLike, dense
+from coquorum._execution import most_variable
+from coquorum.core import Array, Items, Matrix, dense, principal_axes
 
-_MIN_ITEMS_FOR_DEPTH, _MIN_GENES, _MAX_GENES = 20, 50, 5_000
+_MIN_ITEMS_FOR_DEPTH, _MIN_GENES, _MAX_GENES = 20, 50, 2_000
 _MIN_VARIATION = 0.02
 _DEGREE_IN_DEPTH, _DEGREE_IN_ABUNDANCE = 3, 5
-# With fewer features, whole numbers form a coarse grid, on which items coincide by chance.
-_MIN_FEATURES_FOR_NO_GRID = 20
+# Depth is an artefact if its trend is smooth in the genes' abundance by at least this share. Else types differ in it.
+_MIN_SMOOTH_SHARE = 0.3
+# A feature is discrete if this share of the distinct items, and more than two, have its most common value.
+_MIN_TIED_SHARE, _N_CHECKED = 0.05, 1_000
 # Copies are a cluster if there are fewer distinct items than this, or this many times more of them than is usual.
 _MIN_DISTINCT, _MAX_COPIES = 10, 8
+_N_SCREENED, _ROUNDING = 10_000, 1e-4
 # Box-Cox transforms of the distance from a feature's least value: a power, or 0 for a logarithm, and a shift in SDs.
 _BOX_COX = ((1, 0), (0.7, 0), (0.5, 0), (0.35, 0), (0.25, 0), (0, 3), (0, 1), (0, 0.4), (0, 0.15), (0, 0.05))
 _N_QUANTILES = 64
 
 
-def without_artefacts(items: Items, n_items: int, rng: np.random.Generator) -> Items:
-    """Return a sample of at most ``n_items``, as a test for clusters should see it."""
-    some = items.subset(np.sort(rng.permutation(len(items))[:n_items]))
-    if some.metric == "precomputed":
-        return some
-    x = jittered(dense(some.values), rng) if is_on_a_grid(some) else some.values[_without_copies(some.twins)]
-    if x.shape[1] >= _MIN_GENES and _is_uneven(depth := (x != 0).sum(axis=1)):
-        return _without_depth(x, depth, some.metric)
-    if some.metric == "euclidean":
-        x = _without_skew(dense(x[:, most_variable(x, _MAX_GENES)]))
-    return Items(x, some.metric)
+def without_artefacts(items: Items, rng: np.random.Generator) -> Items:
+    """Return the items without the effect of their depth or, if that is even, without rounding and skew."""
+    x = variable_features(items.values)
+    if (corrected := without_depth(x)) is not None:
+        # What is left has no ties and no zeros, on which ranks and most other metrics depend.
+        return Items(corrected, items.metric if items.metric in {"pearson", "uncentered"} else "euclidean")
+    if items.metric != "euclidean":
+        return items
+    return Items(_without_skew(x if x.shape[1] >= _MIN_GENES else jittered(x, rng)))
 
 
-def is_on_a_grid(items: Items) -> bool:
-    """Tell whether the items are a few whole numbers each, between which there are gaps even in one population."""
-    values = entries(items.values)
-    is_narrow = items.metric == "euclidean" and items.shape[1] < _MIN_FEATURES_FOR_NO_GRID
-    return bool(is_narrow and (values == values.round()).all())
+def variable_features(values: Matrix) -> Array:
+    """Return as many of the most variable features as a test needs."""
+    return dense(values if values.shape[1] <= _MAX_GENES else values[:, most_variable(values, _MAX_GENES)])
 
 
 def jittered(x: Array, rng: np.random.Generator) -> Array:
-    """Spread whole numbers over the ranges that round to them."""
-    return x + rng.uniform(-0.5, 0.5, x.shape)
+    """Blur discrete features by half their spacing, which closes the gaps between their values; else return ``x``."""
+    columns, spacings = _discrete_features(x)
+    if not len(columns):
+        return x
+    x = x.astype(np.float32)
+    x[:, columns] += rng.standard_normal((len(x), len(columns)), np.float32) * spacings / 2
+    return x
 
 
-def _without_copies(twins: Array) -> Array:
-    """Return the rows that are left when copies, as from resampling, count once."""
-    _, first, group, sizes = np.unique(twins, return_index=True, return_inverse=True, return_counts=True)
-    are_clusters = (sizes > _MAX_COPIES * np.median(sizes)) | (len(sizes) < _MIN_DISTINCT)
-    return np.union1d(first, np.flatnonzero(are_clusters[group]))
+def _discrete_features(x: Array) -> tuple[Array, Array]:
+    """Return the features that have ties among the distinct rows, and their spacings."""
+    some = x[:: -(-len(x) // _N_CHECKED)]
+    some = np.sort(some[np.unique(_twins(some))], axis=0)
+    run = max(int(_MIN_TIED_SHARE * len(some)), 2)
+    is_on_a_line = x.shape[1] == 1 and (some % 1 == 0).all()
+    columns = np.flatnonzero((some[run:] == some[:-run]).any(axis=0) | is_on_a_line)
+    spacings = np.array([_spacing(column) for column in some.T[columns]], np.float32)
+    matter = spacings > _ROUNDING * np.ptp(some, axis=0).max()  # components beyond the rank have ties too
+    return columns[matter], spacings[matter]
+
+
+def _spacing(column: Array) -> float:
+    """Return how far the nearer of the other values lie from the most common one."""
+    values, counts = np.unique(column, return_counts=True)
+    others = np.sort(abs(column - values[counts.argmax()]))[counts.max() :]
+    return float(others[len(others) // 5]) if len(others) else 0.0
+
+
+def originals_of(x: Array) -> Array | None:
+    """Return, per row, the row that it is a copy of, as after resampling, or its own; ``None`` without copies.
+
+    Rows that coincide by chance, as discrete ones do, are no copies. Nor are those of a group of identical items.
+    """
+    some = x[np.random.default_rng(0).choice(len(x), min(len(x), _N_SCREENED), replace=False)]
+    if (_twins(some) == np.arange(len(some))).all() or len(_discrete_features(x)[0]):
+        return None
+    twins, own = _twins(x), np.arange(len(x))
+    n_copies, is_first = np.bincount(twins), twins == own
+    if is_first.sum() < _MIN_DISTINCT:
+        return None
+    return np.where(n_copies[twins] > _MAX_COPIES * np.median(n_copies[twins[is_first]]), own, twins)
+
+
+def _twins(x: Array) -> Array:
+    """Return, per row, the first that equals it but for rounding, as after a PCA."""
+    keys = x @ np.random.default_rng(0).standard_normal(x.shape[1])
+    order, tolerance = np.argsort(keys), _ROUNDING * np.median(abs(keys - np.median(keys)))
+    close = np.flatnonzero(np.diff(keys[order]) <= 4 * tolerance)
+    is_new = np.ones(len(x), bool)
+    is_new[close + 1] = np.linalg.norm(x[order[close + 1]] - x[order[close]], axis=1) > tolerance
+    twins = np.empty(len(x), np.int64)
+    twins[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
+    return twins if x.shape[1] > 2 else Items(x).twins  # on a line, distinct items come that close too
+
+
+def without_depth(x: Array) -> Array | None:
+    """Subtract what is smooth both in a cell's depth and in a gene's abundance; ``None`` if depth does not matter.
+
+    Cell types often differ in depth too. But they differ in particular genes, and depth moves all genes of one
+    abundance alike. Depth is the number of genes above their least value, which scaling leaves as it is.
+    """
+    detected = x > x.min(axis=0)
+    is_censored = detected.sum(axis=0) < len(x) - 1  # every gene has a least value, and those with zeros have it often
+    if is_censored.sum() < _MIN_GENES or not _is_uneven(depth := (detected | ~is_censored).sum(axis=1)):
+        return None
+    means = x.mean(axis=0)
+    of_cells = np.linalg.qr(_polynomials(np.log1p(depth), _DEGREE_IN_DEPTH))[0][:, 1:].astype(x.dtype)
+    of_genes = np.hstack([_polynomials(level, _DEGREE_IN_ABUNDANCE) for level in (means, detected.mean(axis=0))])
+    x = x - means
+    trends = of_cells.T @ x
+    smooth = (of_genes @ np.linalg.lstsq(of_genes, trends.T, rcond=1e-8)[0]).T.astype(x.dtype)
+    linear = trends[0] @ trends[0]
+    if smooth[0] @ smooth[0] < _MIN_SMOOTH_SHARE * (linear - (np.vdot(x, x) - linear) / len(x)):
+        return None
+    x -= of_cells @ smooth
+    return x
+
+
+def in_like_space(features: Array, points: Array, n_components: int = 20) -> Array:
+    """Return components of corrected ``features`` that are close to those of ``points``, by one power iteration."""
+    points = points - points.mean(axis=0)
+    leading = (points @ principal_axes(points, n_components)).astype(features.dtype)
+    return features @ np.linalg.qr(features.T @ leading)[0]
 
 
 def _without_skew(x: Array) -> Array:
@@ -75,21 +148,6 @@ def _standardized(x: Array) -> Array:
     return (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-12)
 
 
-def _without_depth(values: Matrix, depth: Array, metric: MetricLike) -> Items:
-    """Subtract what is both smooth in a cell's depth and smooth in a gene's abundance.
-
-    Cell types often differ in depth too. But they differ in particular genes, and depth moves all genes of one
-    abundance alike. Depth is measured as the number of genes detected.
-    """
-    x = dense(values[:, most_variable(values, _MAX_GENES)]).astype(np.float64)
-    of_cells = _polynomials(depth, _DEGREE_IN_DEPTH)
-    of_genes = np.hstack([_polynomials(level.mean(axis=0), _DEGREE_IN_ABUNDANCE) for level in (x, x != 0)])
-    trends = np.linalg.pinv(of_cells) @ (x - x.mean(axis=0))
-    x -= of_cells @ (trends @ of_genes) @ np.linalg.pinv(of_genes, rtol=1e-10)
-    # What is left has no ties and no zeros, on which ranks and most other metrics depend.
-    return Items(x, metric if metric in {"pearson", "uncentered"} else "euclidean")
-
-
 def _is_uneven(depth: Array) -> bool:
     n = len(depth)
     if n < _MIN_ITEMS_FOR_DEPTH or depth.std() <= _MIN_VARIATION * depth.mean():
@@ -100,4 +158,4 @@ def _is_uneven(depth: Array) -> bool:
 
 
 def _polynomials(x: Array, degree: int) -> Array:
-    return np.vander((x - x.mean()) / (np.ptp(x) or 1), degree + 1)
+    return np.vander((x - x.mean()) / (np.ptp(x) or 1), degree + 1, increasing=True)

@@ -119,13 +119,13 @@ class AxisConsensus:
         reason = f"Left free, the consensus has {found} clusters; of the numbers allowed, {k} fits best."
         return replace(self.call(k, select), reason=reason)
 
-    def with_cuts_around(self, cut: Cut, select: SelectK) -> Cut:
-        """Add the cuts next to the number of clusters in ``cut``, if a later step has moved that far."""
-        k, most = int(cut.labels.max()) + 1, max(cut.cuts, default=0)
-        if all(other in cut.cuts for other in range(max(k - CUTS_AROUND, 2), min(k + CUTS_AROUND, most) + 1)):
-            return cut
-        near = self.call(min(k, most), select)
-        return replace(cut, cuts={**near.cuts, **cut.cuts}, scores={**near.scores, **cut.scores})
+    def with_cuts_around(self, cut: Cut, k: int, select: SelectK) -> Cut:
+        """Give ``cut`` the cuts next to ``k`` in place of its own, and add their scores."""
+        most = max(cut.cuts, default=0)
+        if not all(other in cut.cuts for other in range(max(k - CUTS_AROUND, 2), min(k + CUTS_AROUND, most) + 1)):
+            near = self.call(min(k, most), select)
+            cut = replace(cut, cuts={**near.cuts, **cut.cuts}, scores={**near.scores, **cut.scores})
+        return replace(cut, cuts={other: raw for other, raw in cut.cuts.items() if abs(other - k) <= CUTS_AROUND})
 
     def finish(self, cut: Cut) -> ConsensusResult:
         """Give every item a label, at the chosen number of clusters and at the others."""

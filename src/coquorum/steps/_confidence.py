@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coquorum.core import Array, Ensemble, kernel, one_hot, row_blocks
+from coquorum.core import Array, Ensemble, Items, kernel, one_hot, row_blocks
 
 from ._result import ConsensusResult
 
 # A mixture has at most this share of the size of either parent, and lengthens the way between them by at most this.
 _MIXTURE_SIZE, _MIXTURE_DETOUR = 0.25, 1.1
+# Mixtures come from common clusters, so only this many are tried.
+_MAX_PARENTS = 40
 
 
 class ItemConsensus(NamedTuple):
@@ -95,7 +97,7 @@ class Confidence:
             )
             margins[block] = _margin(distances / deviation, shares)
         if self.doubt_mixtures:
-            margins[_mixtures(apart, sizes)[labels]] = _margin(np.zeros(1), np.zeros(1))
+            margins[np.isin(labels, mixture_parents(centers, sizes)[:, 0])] = _margin(np.zeros(1), np.zeros(1))
         return margins
 
 
@@ -107,14 +109,19 @@ def _margin(deviations: Array, shares: Array) -> Array:
     )  # tight clusters put many deviations between a doublet and either
 
 
-def _mixtures(apart: Array, sizes: Array) -> Array:
-    """Mark the small clusters that lie midway between two large ones."""
-    found = np.zeros(len(sizes), bool)
-    for c, size in enumerate(sizes):
-        large = np.flatnonzero(sizes * _MIXTURE_SIZE > size)
-        a, b, direct = apart[c, large][:, None], apart[c, large], apart[np.ix_(large, large)]
-        found[c] = ((a + b < _MIXTURE_DETOUR * direct) & (np.minimum(a, b) > direct / 4)).any()
-    return found
+def mixture_parents(centers: Array, sizes: Array) -> Array:
+    """Return a row for each small cluster that lies midway between two large ones, with the numbers of all three."""
+    large = np.argsort(-sizes, kind="stable")[:_MAX_PARENTS]
+    apart = Items(centers).between(slice(None), large)
+    a, b, direct, is_larger = (
+        apart[:, :, None],
+        apart[:, None],
+        apart[large],
+        sizes[large] * _MIXTURE_SIZE > sizes[:, None],
+    )
+    between = (a + b < _MIXTURE_DETOUR * direct) & (np.minimum(a, b) > direct / 4)
+    found = np.argwhere(between & is_larger[:, :, None] & is_larger[:, None])
+    return np.column_stack([found[:, 0], large[found[:, 1:]]])
 
 
 @kernel

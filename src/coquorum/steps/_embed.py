@@ -6,15 +6,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator
 
 from coquorum._execution import Workers, column_moments, entries, map_rows, most_variable, with_entries
-from coquorum.core import Array, Items, Matrix, check_pairwise, find_metric, is_large, truncated_svd
+from coquorum.core import Array, Items, Matrix, check_pairwise, find_metric, is_large, principal_axes, truncated_svd
+
+from ._kurtosis_test import kurtosis_test
 
 #: The metrics under which a linear map gives the components. New items can go through that map too.
 LINEAR_METRICS = ("euclidean", "pearson", "uncentered", "spearman")
 # Of a gene that is scaled, as a share of the median.
 _MIN_VARIANCE = 0.25
+_UNIFORM_KURTOSIS = 1.8
+_N_PIVOTS, _N_GEODESIC_COMPONENTS = 32, 10
 
 
 class Components(NamedTuple):
@@ -58,13 +63,16 @@ class Embed:
     n_ranking_components: int = 10
     #: A gene's squared weight falls as one over its rank, as a share of all genes, plus this.
     rank_offset: float = 0.03
-    #: A shift of all genes together is mostly an artefact of the array or the library. This share of it is kept.
+    #: A shift of all genes together is mostly an artefact of the array or the library. This share of it is kept,
+    #: or all of it if the items fall into groups along it.
     shift_kept: float = 0.3
     #: Whether each item is partly L2-normalised, so that extreme ones do not dominate the PCA.
     shrink_norms: bool = True
 
     def fit(self, items: Items) -> "Embedding | Components":
         """Learn the map from a sample of the items. Where the metric has none, return their components."""
+        if items.geometry == "graph":
+            return _geodesic_scaling(items.values)
         if items.metric not in LINEAR_METRICS:
             return _classical_scaling(items, self.n_components or 1)
         # The seed is fixed, as the components are meant to be exact. Small sparse data gives what dense data does.
@@ -85,6 +93,8 @@ class Embed:
         scales = np.ones(len(features))
         if self.genes and self.scale_genes:  # the floor keeps barely expressed genes from being blown up
             scales = (np.maximum(variances / (np.median(variances) or variances.max() or 1), _MIN_VARIANCE)) ** -0.5
+        if self.genes and _parts_groups(x @ scales.astype(x.dtype)):
+            shift_kept = 1.0
         profiles = _Profiles(x, means, scales, shift_kept)
         if self.genes and self.n_ranking_components:
             profiles = _Profiles(x, means, scales * self._gene_weights(profiles, rng), shift_kept)
@@ -183,6 +193,13 @@ class _Profiles:
         return vectors - self._removed * np.outer(self._shift, self._shift @ vectors)
 
 
+def _parts_groups(shifts: Array) -> bool:
+    """Tell whether the shifts are far from those of one population, and two-valued rather than flat."""
+    z = (shifts - shifts.mean()) / (shifts.std() or 1)
+    is_two_valued = np.mean(z**4) - np.mean(z**3) ** 2 < _UNIFORM_KURTOSIS
+    return bool(is_two_valued and kurtosis_test(shifts[:, None], None, None, None) < 1e-3)
+
+
 def _chained(first: Callable[[Matrix], Matrix], second: Callable[[Matrix], Array], block: Matrix) -> Array:
     return second(first(block))
 
@@ -205,6 +222,23 @@ def _classical_scaling(items: Items, n_components: int) -> Components:
     left, strength, right = truncated_svd(inner_products(items), n_components, np.random.default_rng(0))
     # A negative eigenvalue shows as opposite singular vectors, and has no component.
     return Components(left * np.sqrt(strength * (np.vecdot(left.T, right.T) > 0)))
+
+
+def _geodesic_scaling(graph: Matrix) -> Components:
+    """Place the items by their shortest paths to a few, which are spread over the graph (Brandes and Pich 2007)."""
+    graph = with_entries(graph, entries(graph) + 1e-6 * (entries(graph).max(initial=0) or 1))  # 0 would be no edge
+    graph, paths, rng = graph.maximum(graph.T), [], np.random.default_rng(0)
+    reached = np.zeros(graph.shape[0], bool)
+    while len(paths) < _N_PIVOTS or (not reached.all() and len(paths) < 8 * _N_PIVOTS):
+        # Each connected component gets one first.
+        paths.append(csgraph.dijkstra(graph, indices=rng.choice(np.flatnonzero(reached == reached.min()))))
+        reached |= np.isfinite(paths[-1])
+    lengths = np.array(paths, np.float32).T
+    squares = np.square(np.minimum(lengths, 2 * lengths[np.isfinite(lengths)].max() or 1))
+    squares -= squares.mean(axis=0)
+    squares -= squares.mean(axis=1, keepdims=True)
+    scores = squares @ principal_axes(squares, _N_GEODESIC_COMPONENTS)
+    return Components(scores / np.sqrt(scores.std(axis=0) + 1e-30))
 
 
 def inner_products(items: Items, dtype: type = np.float32) -> Array:

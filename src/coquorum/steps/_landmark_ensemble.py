@@ -9,7 +9,7 @@ from coquorum.core import NOISE, SOFT_PENALTY, Array, Ensemble, Items, Links, by
 
 from ._confidence import ItemConsensus
 from ._neighbors import LandmarkNeighbors
-from ._result import CUTS_AROUND, ConsensusResult
+from ._result import ConsensusResult
 
 # Some runs never call an item noise, so that even the most isolated one has a nearest cluster.
 _MAX_NOISE_SHARE = 0.85
@@ -50,7 +50,7 @@ class LandmarkEnsemble:
         return replace(self._runs, ensemble=self._with_noise(table, self._noise))
 
     def extend(self, result: ConsensusResult, links: Links | None, k_is_free: bool) -> ConsensusResult:
-        """Carry the landmarks' clusters and cuts to all items, under the ``links`` among all."""
+        """Carry the landmarks' clusters to all items, under the ``links`` among all."""
         followed, outlier = self.landmarks, result.outlier
         if self._neighbors is not None:
             support = self.ensemble.association(result.labels).astype(np.float32)
@@ -59,14 +59,21 @@ class LandmarkEnsemble:
                 lost = np.flatnonzero(~np.isin(result.labels, result.labels[np.flatnonzero(np.bincount(followed))]))
                 followed[self.landmarks[lost]] = lost
             outlier = self.outlier_scores > 0.5
-        near = [k for k in result.cuts if abs(k - result.n_clusters) <= CUTS_AROUND]
-        labels, cuts = result.labels[followed], {k: result.cuts[k].astype(label_dtype(k))[followed] for k in near}
+        labels = result.labels[followed]
         if links is not None:
             labels = _constrained(labels, self.item_consensus(labels).membership(labels), links, k_is_free)
-            cuts = {k: _meeting(links, cut) for k, cut in cuts.items()}
-        labels = by_size(labels)
-        own = {int(labels.max()) + 1: labels} if labels.any() else {}
-        return replace(result, labels=labels, outlier=outlier, cuts=cuts | own)
+        return replace(result, labels=by_size(labels), outlier=outlier)
+
+    def by_nearest(self, labels: Array, links: Links | None) -> Array:
+        """Carry other labels to all items, more quickly: each takes that of its nearest landmark."""
+        labels = labels.astype(label_dtype(labels.max() + 1))
+        labels = labels if self._neighbors is None else labels[self._neighbors.nearest[:, 0]]
+        return labels if links is None else _meeting(links, labels)
+
+    def profiles(self, labels: Array) -> Array:
+        """Count the landmarks of each cluster in each cluster of each run."""
+        table = self.ensemble.table(labels[self.landmarks])[:, self.ensemble.is_cluster]
+        return np.pad(table, [(0, labels.max() + 1 - len(table)), (0, 0)])
 
     def given(self, labels: Array) -> ConsensusResult:
         """Return clusters of the user's as a result."""

@@ -23,7 +23,7 @@ class Landmarks:
     #: Up to this share of them goes to rare groups, which a random sample would miss.
     rare_share: float = 0.08
     #: Rare groups are looked for among this many items.
-    n_screened: int = 100_000
+    n_screened: int = 300_000
 
     def __post_init__(self) -> None:
         if self.n is not None and positive("n", self.n) < 2:

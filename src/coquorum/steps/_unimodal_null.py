@@ -1,43 +1,47 @@
 """Compare the k-means cost of the data with that of null replicates of its shape, as in SigClust (Liu 2008)."""
 
-import numpy as np
-from scipy.special import chdtri
+from collections.abc import Callable
 
-from coquorum._execution import Workers
+import numpy as np
+from scipy.special import chdtri, stdtr
+
 from coquorum.core import Array, Items, dense, kmeans, principal_axes, unit_rows
 
 from ._artefacts import without_artefacts
 from ._embed import inner_products
 
 _KS = (2, 3, 4, 6, 9)
-_MAX_ITEMS, _MAX_DIMENSIONS = 400, 10
-_MIN_REPLICATES, _MAX_REPLICATES = 124, 10_000
-_BATCH = 16
-# The quick check asks for this many standard deviations, among this many replicates of up to this many items.
-_FAR, _FEW_REPLICATES, _MORE_ITEMS = 4.5, 24, 1_200
+_MAX_DIMENSIONS = 10
+# Replicates are drawn in rounds of these sizes. A round is the last if the p-value lies outside this range.
+_ROUNDS, _UNDECIDED = (6, 12, 22), (1e-4, 0.3)
+# Small samples understate the skew. The most is that of a gamma distribution of shape 0.44.
+_SKEW_FACTOR, _MAX_SKEW = 1.4, 3.0
+# The costs at five values of k are correlated, and act like this many independent tests.
+_N_TESTS = 2.5
 
 
-def unimodal_p_value(items: Items, alpha: float, rng: np.random.Generator, workers: Workers) -> float:
-    """Return the Monte Carlo p-value against one elliptical distribution, from replicates enough for ``alpha``."""
-    n_replicates = int(np.clip(2 / alpha, _MIN_REPLICATES, _MAX_REPLICATES))
-    costs = _compare(without_artefacts(items, _MAX_ITEMS, rng), n_replicates, rng, workers)
-    statistic = ((costs - costs.mean(axis=0)) / (costs.std(axis=0) + 1e-12)).min(axis=1)
-    return float(np.mean(statistic <= statistic[0]))
+def simulation_test(items: Items, rng: np.random.Generator) -> float:
+    """Return the p-value against both an elliptical distribution and a mixture of independent, skewed sources."""
+    items = without_artefacts(items, rng)
+    if not items.twins.any() or not (x := _coordinates(items)).any():
+        return 1.0
+    leading = _leading(x / abs(x).max())
+    observed = _costs(scores := _winsorized(leading), rng)
+    if (p_value := _compare(observed, _elliptical(scores), rng)) > _UNDECIDED[1]:
+        return p_value
+    return max(p_value, _compare(observed, _skewed(leading), rng))
 
 
-def is_far_from_unimodal(items: Items, rng: np.random.Generator, workers: Workers) -> bool:
-    """Tell, from a few replicates, whether the items lie far outside all that the null gives."""
-    costs = _compare(items.subset(np.sort(rng.permutation(len(items))[:_MORE_ITEMS])), _FEW_REPLICATES, rng, workers)
-    return bool((costs[0] < costs[1:].mean(axis=0) - _FAR * costs[1:].std(axis=0)).any())
-
-
-def _compare(items: Items, n_replicates: int, rng: np.random.Generator, workers: Workers) -> Array:
-    """Return the k-means costs, one per k, of the data and then of each replicate."""
-    if len(items) < 4 or not items.twins.any() or not (x := _coordinates(items)).any():
-        return np.zeros((2, 1))
-    scores = _winsorized(_leading(x / abs(x).max()))
-    seeds = np.array_split(rng.integers(2**63, size=n_replicates), -(-n_replicates // _BATCH))
-    return np.vstack([_costs(scores, rng), *workers.local.map(_costs_of_replicates, scores, seeds, "Testing")])
+def _compare(observed: Array, replicate: Callable[[np.random.Generator], Array], rng: np.random.Generator) -> float:
+    """Take the replicates' log costs to be normal, so that a few dozen give small p-values too."""
+    costs: list[Array] = []
+    for n in np.cumsum(_ROUNDS):
+        costs += [_costs(replicate(rng), rng) for _ in range(n - len(costs))]
+        t = (observed - np.mean(costs, axis=0)) / (np.std(costs, axis=0, ddof=1) * np.sqrt(1 + 1 / n) + 1e-12)
+        p_value = min(_N_TESTS * float(stdtr(n - 1, t.min())), 1.0)
+        if not _UNDECIDED[0] < p_value < _UNDECIDED[1]:
+            break
+    return p_value
 
 
 def _coordinates(items: Items) -> Array:
@@ -58,36 +62,62 @@ def _leading(x: Array) -> Array:
 def _winsorized(x: Array) -> Array:
     """Winsorise heavy tails, until no item lies farther out than its rank would in a Gaussian."""
     n, d = x.shape
-    gaussian, factors = np.sqrt(chdtri(d, 1 - (np.arange(n) + 0.5) / n)), np.ones((n, 1))
+    gaussian, factors = np.sqrt(chdtri(d, 1 - (np.arange(n) + 0.5) / n)), np.ones(n)
     for _ in range(3):
-        x = x - np.average(x, axis=0, weights=factors[:, 0])
-        radii = np.sqrt(np.vecdot(x @ np.linalg.pinv((x * factors).T @ (x * factors)), x)) + 1e-12
+        x = x - factors @ x / factors.sum()
+        radii = np.linalg.norm(x @ _sphering(x * factors[:, None]), axis=1) + 1e-12
         ratios = gaussian[np.argsort(np.argsort(radii))] / radii
-        factors = np.minimum(ratios / np.median(ratios), 1)[:, None]
-    x = x * factors - (x * factors).mean(axis=0)
-    return x @ principal_axes(x, d)
+        factors = np.minimum(ratios / np.sort(ratios)[n // 2], 1)
+    return x * factors[:, None] - factors @ x / n
 
 
-def _costs_of_replicates(scores: Array, seeds: Array) -> Array:
-    """Cluster replicates that keep the spread of each axis and the radius of each item, in random directions."""
+def _elliptical(scores: Array) -> Callable[[np.random.Generator], Array]:
+    """Make replicates that keep the spread of each axis and the radius of each item, in random directions."""
+    scores = scores @ principal_axes(scores, scores.shape[1])
     spread = np.linalg.norm(scores, axis=0)
     radii = np.linalg.norm(scores / spread, axis=1, keepdims=True)
-    costs = []
-    for rng in map(np.random.default_rng, seeds):
-        replicate = _orthonormal(rng.standard_normal(scores.shape))
+
+    def replicate(rng: np.random.Generator) -> Array:
+        x = _orthonormal(rng.standard_normal(scores.shape))
         # In one or two dimensions, equal radii are themselves a sign of clusters.
         for _ in range(3 if scores.shape[1] > 2 else 0):
-            replicate = _orthonormal(unit_rows(replicate) * radii)
-        costs.append(_costs(replicate * spread, rng))
-    return np.array(costs)
+            x = _orthonormal(unit_rows(x) * radii)
+        return x * spread
+
+    return replicate
+
+
+def _skewed(scores: Array) -> Callable[[np.random.Generator], Array]:
+    """Make replicates with the same covariance, from gamma sources along the most skewed orthogonal directions."""
+    sources = _most_skewed(_orthonormal(scores) * np.sqrt(len(scores)))
+    skews = (_SKEW_FACTOR * (sources**3).mean(axis=0)).clip(0.1, _MAX_SKEW)
+    mixing = sources.T @ scores
+    return lambda rng: _winsorized(_orthonormal(rng.gamma(4 / skews**2, skews, sources.shape)) @ mixing)
+
+
+def _most_skewed(z: Array) -> Array:
+    """Rotate whitened points, by the tensor power method (Anandkumar et al. 2014) from the farthest ones."""
+    sources = []
+    for _ in range(z.shape[1]):
+        directions = unit_rows(z[np.argsort(-np.vecdot(z, z))[:8]])
+        for _ in range(6):
+            directions = unit_rows(np.square(directions @ z.T) @ z)
+        best = directions[((directions @ z.T) ** 3).sum(axis=1).argmax()]
+        sources.append(z @ best)
+        z = z - np.outer(sources[-1], best)
+    return np.column_stack(sources)
+
+
+def _sphering(x: Array) -> Array:
+    variances, directions = np.linalg.eigh(x.T @ x)
+    return directions / np.sqrt(variances.clip(1e-12 * variances[-1] + 1e-300)) @ directions.T
 
 
 def _orthonormal(x: Array) -> Array:
     x = x - x.mean(axis=0)
-    variances, directions = np.linalg.eigh(x.T @ x)
-    return x @ (directions / np.sqrt(variances.clip(1e-300)) @ directions.T)
+    return x @ _sphering(x)
 
 
-def _costs(x: Array, rng: np.random.Generator) -> list[float]:
+def _costs(x: Array, rng: np.random.Generator) -> Array:
     x = (x / np.linalg.norm(x)).astype(np.float32)
-    return [np.log(kmeans(x, k, rng).cost + 1e-7) for k in _KS if 2 * k <= len(x)]
+    return np.log([kmeans(x, k, rng).cost + 1e-7 for k in _KS if k == 2 or 2 * k <= len(x)])

@@ -12,7 +12,7 @@ from coquorum._execution import Seed, Workers, candidates, draw_seed, generator,
 from coquorum._tool import tool
 from coquorum.core import InputError, MetricLike, log
 from coquorum.recipes import CoclusterRecipe, Recipe, Request, resolved
-from coquorum.steps import ClusterTest, TransformName
+from coquorum.steps import TransformName
 
 _Recipe = TypeVar("_Recipe", Recipe, CoclusterRecipe)
 
@@ -88,12 +88,16 @@ def consensus_cluster(
     ['0', '1', '2', '3']
     """
     recipe = with_arguments(Recipe, recipe, methods, transform)
-    if alpha != _ALPHA:
-        recipe = replace(recipe, test=None if alpha is None else replace(recipe.test or ClusterTest(), alpha=alpha))
+    if alpha is not None and alpha != _ALPHA:
+        recipe = replace(recipe, test=replace(recipe.test, alpha=alpha))
     source = _slots.one_call_source(adata, axis, use, metric, mask, restrict_to, recipe.normalize.transform)
+    if restrict_to is not None and use is None and _slots.genes_behind(adata, replace(source, obs=None)):
+        source = _slots.one_call_source(adata, axis, "X", metric, mask, restrict_to, recipe.normalize.transform)
     key = _slots.Key.of(key_added, "consensus", axis)
-    request = Request(draw_seed(generator(rng)), Workers(n_jobs, executor), candidates(n_clusters))
-    arguments = {"n_clusters": n_clusters, "alpha": recipe.test and recipe.test.alpha, "rng": rng}
+    request = Request(
+        draw_seed(generator(rng)), Workers(n_jobs, executor), candidates(n_clusters), at_least_two=alpha is None
+    )
+    arguments = {"n_clusters": n_clusters, "alpha": alpha and recipe.test.alpha, "rng": rng}
     fit_and_store(adata, key, source, recipe, request, arguments, constraints)
 
 
@@ -123,6 +127,7 @@ def fit_and_store(
     with serial_blas():
         screened = _slots.screened(adata, source, None if given else normalize, request.workers)
         data, source = _slots.dataset(adata, screened.clustered)
+        data = replace(data, genes=_slots.genes_behind(adata, source))
         request, names = replace(request, links=_slots.ResolvedConstraints.of(adata, constraints, source).links), None
         if given is not None:
             present, classes = np.unique(source.pick(given.codes), return_inverse=True)

@@ -84,7 +84,7 @@ def _by_recipe(
     constraints: _slots.ConstraintsLike,
 ) -> ConsensusResult:
     """Repeat the last steps of the recipe, on the items that it clustered and that are still there."""
-    recipe = _slots.stored_recipe(record, "neighbors", "consensus", "select_k", "confidence")
+    recipe = _slots.stored_recipe(record, "neighbors", "consensus", "select_k", "test", "confidence")
     clustered = fit.items["outlier_score"].notna().to_numpy()
     source, kept, runs = stored.source.narrowed(record.axis, clustered), stored.source.pick(clustered), stored.runs
     if not kept.all():
@@ -94,7 +94,7 @@ def _by_recipe(
     check_k(min(request.ks or [1]), len(runs.ensemble))
     items, found = fit.items[clustered], fit.found(clustered, record.weights)
     # After subsetting, other items make up for the landmarks that are gone.
-    is_landmark = items["landmark"].to_numpy() >= 0
+    is_landmark = items["landmark"].between(0, found.details["n_landmarks"] - 1).to_numpy()
     order = np.argsort(request.rng("landmarks").random(len(items)) - is_landmark)
     landmarks = np.sort(order[: found.details["n_landmarks"]])
     request = replace(request, links=_slots.ResolvedConstraints.of(adata, constraints, source).links)

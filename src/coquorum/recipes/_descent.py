@@ -1,0 +1,228 @@
+"""Grow the tree: test the clusters of a consensus, and cluster each of them again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from coquorum._execution import Workers, draw_seed
+from coquorum.core import Array, Items, Links, by_size
+from coquorum.steps import (
+    DISTINCT,
+    UNSUPPORTED,
+    ClusterTree,
+    Components,
+    ConsensusResult,
+    Descend,
+    Embed,
+    Embedding,
+    Joiner,
+    LandmarkEnsemble,
+    Node,
+    Pairs,
+    Space,
+    SplitTest,
+    thinned,
+    vote,
+)
+
+from ._inputs import Features, Request
+
+# The features of at most this many items are held at a time, for the clusters of one node.
+_MAX_HELD = 40_000
+
+
+class Part(NamedTuple):
+    """The items of a node, with all that it takes to cluster them again."""
+
+    #: Their positions among all items.
+    rows: Array
+    space: Space
+    #: What is clustered where no features give fresh components: those of the node above, or a neighbour graph.
+    clustered: Components | Items
+
+
+class Clustered(NamedTuple):
+    """The runs on the items of a node, and their consensus."""
+
+    ensemble: LandmarkEnsemble
+    labels: Array
+
+
+class Grown(NamedTuple):
+    """What a `Descent` returns."""
+
+    tree: ClusterTree
+    #: Of the first split, even if that was undone.
+    p_value: float
+    #: The mask of the items in groups that lie far from their cluster, and are too small for a test.
+    strays: Array
+
+
+@dataclass
+class Descent:
+    """One growth of a tree."""
+
+    test: SplitTest
+    step: Descend | None
+    #: Makes the runs inside a cluster, for groups of a given size if any, and their consensus.
+    cluster: Callable[[Components | Items, int | None, Request], Clustered]
+    #: Holds labels against runs.
+    score: Callable[[LandmarkEnsemble, Array], ConsensusResult]
+    features: Features | None = None
+    #: What makes components from the features, if they are too many to be taken as they are.
+    embed: Embed | None = None
+    _scores: list[tuple[int, Array, Array, Array]] = field(default_factory=list, init=False)
+    _strays: Array = field(init=False)
+
+    def grow(self, part: Part, first: Clustered, request: Request, keep: bool) -> Grown:
+        """Grow the tree over the ``first`` clusters. With ``keep``, those are the answer, whatever the tests say."""
+        self._scores, self._strays = [], np.zeros(len(part.rows), bool)
+        root = self._grown(part, first, request, 0, keep)
+        if not (root.children or keep) and self.step is not None:  # the runs may have been too coarse to see anything
+            again = self._inside(part, part.rows, request, 1, groups_alone=True)
+            root = again if again.children else root
+        if not keep:
+            _meet_must_links(root, request.links)
+        shape = len(part.rows), max((depth for depth, *_ in self._scores), default=0)
+        confidences, memberships = np.ones((2, *shape), np.float16)
+        for depth, rows, confidence, membership in self._scores:
+            confidences[rows, depth - 1], memberships[rows, depth - 1] = confidence, membership
+        return Grown(
+            ClusterTree.of(root, _coordinates(part, first), confidences, memberships), root.p_value, self._strays
+        )
+
+    def _grown(self, part: Part, found: Clustered, request: Request, depth: int, keep: bool = False) -> Node:
+        joiner = Joiner(
+            Pairs(self.test, part.space), found.labels, found.ensemble.profiles(found.labels), request.links
+        )
+        tree = joiner.tree(_coordinates(part, found), request.rng("test"))
+        for node in tree.walk():
+            node.depth, node.in_answer = depth, True
+        if not keep:
+            self._strays[part.rows[tree.strays()]] = True
+            tree.prune()
+        if self.step is not None and (tree.children or keep):
+            self._record(tree, part, found, depth)
+            self._descend(self.step, tree, part, request, keep)
+        return tree
+
+    def _descend(self, step: Descend, tree: Node, part: Part, request: Request, keep: bool) -> None:
+        """Put under each leaf of ``tree`` the tree that its own runs give."""
+        leaves, rng, workers = tree.leaves(), request.rng("descend"), request.workers
+        for leaf in leaves:
+            leaf.rows = np.sort(leaf.rows)
+        large = sorted((leaf for leaf in leaves if len(leaf.rows) >= step.min_size), key=lambda leaf: -len(leaf.rows))
+        part, depth = self._holding(part, large), tree.depth + 1
+        tasks = [(leaf.rows, Request(draw_seed(rng), Workers(1, workers.executor))) for leaf in large]
+        below = workers.local.map(lambda _, task: self._inside(part, *task, depth), None, tasks, "Splitting clusters")
+        doubtful = {leaf for node in tree.walk() if node.kind == UNSUPPORTED for leaf in node.leaves()}
+        are_too_coarse = False
+        for leaf, subtree in zip(large, below, strict=True):
+            # A piece of a single population need not look like one, but it has no dip.
+            if subtree.children and (leaf not in doubtful or subtree.kind == DISTINCT):
+                enters = step.enters_answer(subtree) and not keep
+                for node in subtree.walk():
+                    node.rows, node.in_answer = leaf.rows[node.rows], node.in_answer and enters
+                leaf.become(subtree)
+                are_too_coarse |= enters
+        if are_too_coarse and (request.links is None or not request.links.hard.any()):
+            step.mend(tree, leaves, Pairs(self.test, part.space))
+
+    def _inside(self, above: Part, rows: Array, request: Request, depth: int, groups_alone: bool = False) -> Node:
+        """Return the tree of one cluster, with positions that count within it. A screen decides whether to look."""
+        space, rng, workers = above.space.subset(rows), request.rng("screen"), request.workers.local
+        screened, clustered, embedding = space, above.clustered, None
+        if isinstance(clustered, Items):
+            clustered = clustered.subset(rows)
+            screened = space = replace(space, points=cast("Components", Embed().fit(clustered)).scores)
+        elif (
+            self.embed is not None
+            and space.features is not None
+            and space.feature_rows is not None
+            and not groups_alone
+        ):
+            screened = space.subset(np.flatnonzero(space.feature_rows >= 0))
+            values = space.features.values[screened.feature_rows]
+            fitted = values if screened.distinct is None else values[screened.distinct]
+            embedding = cast("Embedding", self.embed.fit(Items(fitted, space.features.metric)))
+            clustered = embedding.transform(values, None, workers)
+            screened = replace(screened, points=clustered.scores)
+        is_whole = len(screened.points) == len(rows)
+        groups = self.test.small_groups(screened if is_whole else space, rng)
+        if groups.clearest is None and (groups_alone or not self.test.may_split(screened, rng)):
+            return Node(np.arange(len(rows)))
+        if embedding is None or self.features is None:
+            clustered = clustered.take(rows) if isinstance(clustered, Components) else clustered
+        else:
+            clustered = clustered if is_whole else self.features.components(embedding, above.rows[rows], workers)
+            space = replace(space, points=cast("Components", clustered).scores)
+        request = replace(request, links=None)
+        found = self.cluster(clustered, groups.usual_size, request)
+        if groups.clearest is not None:  # a group that is smaller than the runs' neighbourhoods is tested too
+            found = found._replace(labels=_set_apart(found.labels, groups.clearest))
+        return self._grown(Part(above.rows[rows], space, clustered), found, request, depth)
+
+    def _holding(self, part: Part, leaves: list[Node]) -> Part:
+        """Make sure that the features of enough items of each leaf are at hand, in one reading."""
+        if self.features is None or self.step is None or not leaves or part.space.feature_rows is None:
+            return part
+        most = min(self.step.n_sample, max(_MAX_HELD // len(leaves), 200))
+        wanted = np.sort(np.concatenate([thinned(leaf.rows, most) for leaf in leaves]))
+        held, space = np.full(len(part.rows), -1, np.int32), part.space
+        if (part.space.feature_rows[wanted] >= 0).all():
+            held[wanted] = part.space.feature_rows[wanted]
+        else:
+            held[wanted], space = (
+                np.arange(len(wanted)),
+                replace(space, features=self.features.items(part.rows[wanted])),
+            )
+        return part._replace(space=replace(space, feature_rows=held))
+
+    def _record(self, tree: Node, part: Part, found: Clustered, depth: int) -> None:
+        if depth:
+            scored = self.score(found.ensemble, labels := tree.labels(len(part.rows)))
+            self._scores.append(
+                (depth, part.rows, scored.confidence, scored.membership[np.arange(len(labels)), labels])
+            )
+
+
+def _set_apart(labels: Array, group: Array) -> Array:
+    """Make ``group`` a cluster, unless it is most of one already."""
+    home = np.bincount(labels[group]).argmax()
+    if 2 * (labels[group] == home).sum() > (labels == home).sum():
+        return labels
+    labels = labels.copy()
+    labels[group] = labels.max() + 1
+    return by_size(labels)
+
+
+def _coordinates(part: Part, found: Clustered) -> Array:
+    return part.space.points if found.ensemble.coordinates is None else found.ensemble.coordinates
+
+
+def _meet_must_links(root: Node, links: Links | None) -> None:
+    """Leave to the fine level the later splits that must-links speak against; where few do, move their items."""
+    if links is None:
+        return
+    for node in root.walk():
+        if node.children and node.depth and node.in_answer:
+            sides = (np.concatenate([leaf.rows for leaf in child.leaves()]) for child in node.children)
+            if vote(links, *sides) > 0:
+                for inner in node.walk():
+                    inner.in_answer = False
+    leaves, labels, answer, stack = root.leaves(), root.labels(links.n_items), np.empty(links.n_items, int), [root]
+    while stack:
+        if (node := stack.pop()).children and node.in_answer:
+            stack += node.children
+        else:
+            answer[np.concatenate([leaf.rows for leaf in node.leaves()])] = id(node)
+    broken = links.pairs[links.violated(answer) & links.hard & links.together]
+    for group in np.unique(links.groups[broken]):
+        rows = np.flatnonzero(links.groups == group)
+        home = np.bincount(labels[rows]).argmax()
+        labels[rows[answer[rows] != answer[leaves[home].rows[0]]]] = home
+    for number, leaf in enumerate(leaves if len(broken) else ()):
+        leaf.rows = np.flatnonzero(labels == number)
+    root.drop_empty()

@@ -1,0 +1,91 @@
+"""How a cluster is clustered again, and how what that finds is set right across clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coquorum.core import Array, nearest, positive, row_blocks
+
+from ._join import DISTINCT, GRADIENT, Node, Pairs
+from ._split_test import thinned
+
+# Two pieces of one population are at most 2.7 standard deviations apart.
+_MAX_SEPARATION_OF_PIECES = 3.0
+# An item moves if another cluster's mean is this many times nearer than its own, in squared distance, and that distance
+# is at most this many times the cluster's median.
+_NEARER, _TYPICAL = 2.0, 2.0
+
+
+@dataclass(frozen=True)
+class Descend:
+    """Cluster each cluster again, with genes, components and landmarks of its own, for as long as splits hold."""
+
+    #: These take the place of the recipe's, inside a cluster.
+    n_runs: int = 18
+    n_pilot_runs: int = 4
+    n_landmarks: int = 2_000
+    n_components: int = 20
+    #: A cluster that consists of many small groups gets more landmarks, up to this many.
+    max_landmarks: int = 16_000
+    #: Genes and components are chosen on up to this many items.
+    n_sample: int = 2_000
+    #: Smaller clusters are left as they are.
+    min_size: int = 12
+    #: The splits inside a cluster enter the answer if one is distinct, and its sides lie this many standard deviations
+    #: apart. The runs above were then too coarse. Otherwise they show in the fine level alone.
+    min_separation: float = 5.0
+
+    def __post_init__(self) -> None:
+        for name in ("n_runs", "n_pilot_runs", "n_landmarks", "n_components", "max_landmarks", "n_sample", "min_size"):
+            positive(name, getattr(self, name))
+
+    def enters_answer(self, tree: Node) -> bool:
+        """Tell whether the splits of one consensus inside a cluster belong in the answer."""
+        own = (node for node in tree.walk() if node.children and node.depth == tree.depth)
+        return any(node.kind == DISTINCT and node.separation > self.min_separation for node in own)
+
+    def mend(self, tree: Node, parts: list[Node], pairs: Pairs) -> None:
+        """Gather the small types that lacked landmarks, and so were scattered over the ``parts`` of ``tree``."""
+        part_of = {leaf: part for part in parts for leaf in part.leaves()}
+        _move_strays(list(part_of), np.array([parts.index(part) for part in part_of.values()]), pairs.space.points)
+        parent_of = {child: node for node in tree.walk() for child in node.children}
+        for leaf in sorted(part_of, key=lambda leaf: len(leaf.rows)):
+            if parent_of[leaf].kind == DISTINCT and parent_of[leaf].depth > tree.depth:
+                others = [other for other, part in part_of.items() if part is not part_of[leaf] and len(other.rows)]
+                if len(leaf.rows) and _are_pieces(leaf, other := pairs.neighbors(leaf, others, 1)[0], pairs):
+                    other.rows, leaf.rows = np.r_[other.rows, leaf.rows], leaf.rows[:0]
+        tree.drop_empty()
+        for node in tree.walk():  # a dip may not show between two clusters that each hold many types
+            if node.kind == GRADIENT and node.depth == tree.depth:
+                dip, adjusted = pairs(*pairs.closest(*(child.leaves() for child in node.children)))
+                if adjusted <= pairs.test.alpha and dip.separation > self.min_separation:
+                    node.kind, node.p_value, node.separation = DISTINCT, adjusted, dip.separation
+
+
+def _are_pieces(smaller: Node, larger: Node, pairs: Pairs) -> bool:
+    dip, adjusted = pairs(smaller, larger)
+    return (
+        len(smaller.rows) <= len(larger.rows)
+        and adjusted > pairs.test.alpha
+        and 0 <= dip.separation < _MAX_SEPARATION_OF_PIECES
+    )
+
+
+def _move_strays(leaves: list[Node], parts: Array, points: Array) -> None:
+    """Move the items that plainly belong to a leaf in another part."""
+    samples = [points[thinned(leaf.rows, 500)] for leaf in leaves]
+    centers = np.array([sample.mean(axis=0) for sample in samples])
+    usual = np.array([np.median(np.square(x - center).sum(axis=1)) for x, center in zip(samples, centers, strict=True)])
+    moved: list[list[Array]] = [[] for _ in leaves]
+    for i, leaf in enumerate(leaves):
+        own = np.concatenate(
+            [np.square(points[leaf.rows[block]] - centers[i]).sum(axis=1) for block in row_blocks(len(leaf.rows), 64)]
+        )
+        if len(far := np.flatnonzero(own > _NEARER * usual[i])):
+            target, squares = (found[:, 0] for found in nearest(points[leaf.rows[far]], centers, 1))
+            moves = (_NEARER * squares < own[far]) & (squares < _TYPICAL * usual[target]) & (parts[target] != parts[i])
+            for other in np.unique(target[moves]):
+                moved[other].append(leaf.rows[far[moves & (target == other)]])
+            leaf.rows = np.delete(leaf.rows, far[moves])
+    for leaf, more in zip(leaves, moved, strict=True):
+        leaf.rows = np.concatenate([leaf.rows, *more])

@@ -1,0 +1,249 @@
+"""Join the clusters of one consensus into a binary tree, and test each of its splits."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from coquorum.core import Array, Items, Links
+
+from ._dip_test import Dip
+from ._split_test import Space, SplitTest, thinned
+
+DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, CONSTRAINED = "distinct", "gradient", "mixture", "unsupported", "constrained"
+
+_N_NEIGHBORS = 3
+# The separation of a cluster of this many items counts half, so that the smallest are pooled first.
+_ITEMS_FOR_HALF = 10
+# Two clusters touch if they have no trace of a dip, are no farther apart than this, and have this many items each.
+_MAX_SEPARATION_TO_TOUCH, _MIN_ITEMS_TO_TOUCH = 4.0, 15
+# Clusters that the runs never part are joined as if they lay at this share of their distance.
+_ALWAYS_JOINED = 0.1
+_MIN_SEPARATION_OF_STRAYS, _MAX_SHARE_OF_STRAYS = 6.0, 0.1
+
+
+@dataclass(eq=False)
+class Node:
+    """A cluster and, if it has ``children``, the evidence for its split."""
+
+    #: Positions of items; once the tree is built, only those of its leaves count.
+    rows: Array
+    children: tuple["Node", ...] = ()
+    kind: str = ""
+    p_value: float = math.nan
+    separation: float = math.nan
+    #: One minus the cosine of the two sides' distributions over the clusters of the runs.
+    stability: float = math.nan
+    #: 0 for a split by the runs on all items, 1 for one by the runs inside one of their clusters, and so on.
+    depth: int = 0
+    in_answer: bool = False
+
+    def walk(self) -> Iterator["Node"]:
+        """Yield this node and all below it, each before its children."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += node.children
+
+    def leaves(self) -> list["Node"]:
+        """Return the nodes below this one that have no split."""
+        return [node for node in self.walk() if not node.children]
+
+    def strays(self) -> Array:
+        """Return the items of the small sides of unsupported splits that lie far apart all the same."""
+        far = (node for node in self.walk() if node.kind == UNSUPPORTED and node.separation > _MIN_SEPARATION_OF_STRAYS)
+        sides = (sorted((child.rows for child in node.children), key=len) for node in far)
+        return np.concatenate(
+            [self.rows[:0], *(small for small, large in sides if _MAX_SHARE_OF_STRAYS * len(large) > len(small))]
+        )
+
+    def prune(self) -> None:
+        """Undo the splits that the data does not support. Each leaves its p-value behind."""
+        for node in self.walk():
+            if node.kind == UNSUPPORTED:
+                node.children, node.kind = (), ""
+
+    def drop_empty(self) -> None:
+        """Take out the leaves that have lost their items, and with each its split."""
+        for node in reversed(list(self.walk())):
+            if len(left := [child for child in node.children if child.children or len(child.rows)]) == 1:
+                node.become(left[0])
+            elif node.children and not left:
+                node.become(Node(node.rows[:0]))
+
+    def labels(self, n_items: int) -> Array:
+        """Number the items by their leaves."""
+        labels = np.empty(n_items, np.int32)
+        for number, leaf in enumerate(self.leaves()):
+            labels[leaf.rows] = number
+        return labels
+
+    def become(self, other: "Node") -> None:
+        """Take over all that ``other`` is."""
+        vars(self).update(vars(other))
+
+
+class Pairs:
+    """The tests for a dip between neighbouring clusters, each made once."""
+
+    def __init__(self, test: SplitTest, space: Space) -> None:
+        self.test, self.space = test, space
+        self._found: dict[frozenset[Node], tuple[Dip, float]] = {}
+        self._centers: dict[Node, Array] = {}
+
+    def __call__(self, a: Node, b: Node) -> tuple[Dip, float]:
+        """Return the test, and its adjusted p-value."""
+        if (pair := frozenset((a, b))) not in self._found:
+            self._found[pair] = self.test.dip(self.space, a.rows, b.rows)
+        return self._found[pair]
+
+    def centers(self, nodes: list[Node]) -> Array:
+        """Return the mean of each node."""
+        for node in (node for node in nodes if node not in self._centers):
+            self._centers[node] = self.space.points[thinned(node.rows, 1_000)].mean(axis=0, dtype=np.float64)
+        return np.array([self._centers[node] for node in nodes])
+
+    def neighbors(self, node: Node, others: list[Node], n: int = _N_NEIGHBORS) -> list[Node]:
+        """Return those of the ``others`` whose means are nearest."""
+        if len(others) <= n:
+            return others
+        differences = self.centers(others) - self.centers([node])
+        return [others[i] for i in np.argsort(np.vecdot(differences, differences), kind="stable")[:n]]
+
+    def closest(self, first: list[Node], second: list[Node]) -> tuple[Node, Node]:
+        """Return the two nodes, one from each list, whose means are nearest."""
+        distances = Items(self.centers(first + second)).between(slice(len(first)), slice(len(first), None))
+        i, j = np.unravel_index(distances.argmin(), distances.shape)
+        return first[i], second[j]
+
+    def touch(self, a: Node, b: Node) -> bool:
+        """Tell whether any two leaves of two nodes were found to touch."""
+        found = ((x, y, self._found.get(frozenset((x, y)))) for x in a.leaves() for y in b.leaves())
+        return any(
+            test is not None
+            and test[0].p_value > 0.5
+            and test[0].separation < _MAX_SEPARATION_TO_TOUCH
+            and min(len(x.rows), len(y.rows)) >= _MIN_ITEMS_TO_TOUCH
+            for x, y, test in found
+        )
+
+
+class Joiner:
+    """Build the tree over clusters with these ``profiles``: their counts in each cluster of each run."""
+
+    def __init__(self, pairs: Pairs, labels: Array, profiles: Array, links: Links | None) -> None:
+        self._pairs, self._links, self._alpha = pairs, links, pairs.test.alpha
+        self._clusters = [Node(rows) for rows in members(labels)]
+        self._profiles = dict(zip(self._clusters, profiles, strict=True))
+
+    def tree(self, coordinates: Array, rng: np.random.Generator) -> Node:
+        """Pool the clusters without a dip between them, test the splits within each pool, and join the pools."""
+        pools = self._pooled()
+        for pool in pools:
+            self._test_downwards(pool, rng)
+        root = self._joined(pools, coordinates)
+        for node in reversed(list(root.walk())):  # what holds a split that stands is no single population
+            standing = [child for child in node.children if child.kind not in {"", UNSUPPORTED}]
+            if node.kind == UNSUPPORTED and standing:
+                node.kind, node.p_value = standing[0].kind, standing[0].p_value
+            elif node.kind == UNSUPPORTED and self._vote(*node.children) < 0:
+                node.kind, node.p_value = CONSTRAINED, math.nan
+        return root
+
+    def _pooled(self) -> list[Node]:
+        """Merge the least separated two clusters without a dip, until all neighbours have one."""
+        alive, queue, order = list(self._clusters), [], count()
+
+        def offer(a: Node) -> None:
+            for b in self._pairs.neighbors(a, [other for other in alive if other is not a]):
+                (dip, adjusted), smaller = self._pairs(a, b), min(len(a.rows), len(b.rows))
+                # The two arms of a curve have a dip between them along any straight line, though they touch.
+                if adjusted > self._alpha or self._pairs.touch(a, b):
+                    strength = dip.separation**2 * smaller / (smaller + _ITEMS_FOR_HALF)
+                    heapq.heappush(queue, (-self._vote(a, b), strength, next(order), a, b))
+
+        for cluster in self._clusters:
+            offer(cluster)
+        while queue:
+            *_, a, b = heapq.heappop(queue)
+            if a in alive and b in alive:
+                alive = [other for other in alive if other not in {a, b}] + [self._parent(a, b, *self._pairs(a, b))]
+                offer(alive[-1])
+        return alive
+
+    def _test_downwards(self, pool: Node, rng: np.random.Generator) -> None:
+        """Test a split only below supported ones: a piece of a single population need not look like one."""
+        stack, test = [(pool, 0.0)], self._pairs.test
+        while stack:
+            node, above = stack.pop()
+            if not node.children:
+                continue
+            a, b = node.children
+            if above <= self._alpha:
+                node.p_value = max(test.gradient(self._pairs.space, a.rows, b.rows, rng), above)
+            else:
+                node.p_value = above
+            has_dip = self._pairs(a, b)[0].p_value <= self._alpha and not self._pairs.touch(a, b)
+            node.kind = UNSUPPORTED if node.p_value > self._alpha else DISTINCT if has_dip else GRADIENT
+            above = 0.0 if node.kind == UNSUPPORTED and self._vote(a, b) < 0 else node.p_value
+            stack += [(a, above), (b, above)]
+
+    def _joined(self, pools: list[Node], coordinates: Array) -> Node:
+        """Join by average linkage, on the distance of the means weighted by how reliably the runs part them."""
+        centers = np.array([coordinates[thinned(pool.rows, 5_000)].mean(axis=0) for pool in pools])
+        profiles = np.array([self._profiles[pool] / (np.linalg.norm(self._profiles[pool]) or 1) for pool in pools])
+        distances = Items(centers).distances.astype(np.float64) * (1 + _ALWAYS_JOINED - profiles @ profiles.T)
+        np.fill_diagonal(distances, np.inf)
+        nodes, inside = list(pools), [[pool] for pool in pools]
+        for _ in range(len(pools) - 1):
+            i, j = sorted(np.unravel_index(distances.argmin(), distances.shape))
+            sizes = len(nodes[i].rows), len(nodes[j].rows)
+            distances[i] = distances[:, i] = np.average(distances[[i, j]], axis=0, weights=sizes)
+            distances[j] = distances[:, j] = np.inf
+            nodes[i] = self._parent(nodes[i], nodes[j], *self._weakest(inside[i], inside[j]))
+            inside[i] += inside[j]
+        return nodes[0]
+
+    def _weakest(self, first: list[Node], second: list[Node]) -> tuple[Dip, float]:
+        """Return the test of the nearest two pools across a split. Two that are no neighbours may be too small."""
+        dip, adjusted = self._pairs(*self._pairs.closest(first, second))
+        if adjusted > self._alpha:
+            sides = [Node(np.concatenate([pool.rows for pool in side])) for side in (first, second)]
+            return min(self._pairs(*sides), (dip, adjusted), key=lambda found: found[1])
+        return dip, adjusted
+
+    def _parent(self, a: Node, b: Node, dip: Dip, adjusted: float) -> Node:
+        first, second = self._profiles[a], self._profiles[b]
+        cosine = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or math.nan)
+        kind = DISTINCT if adjusted <= self._alpha else UNSUPPORTED
+        node = Node(np.r_[a.rows, b.rows], (a, b), kind, adjusted, dip.separation, 1 - cosine)
+        self._profiles[node] = first + second
+        return node
+
+    def _vote(self, a: Node, b: Node) -> int:
+        return vote(self._links, a.rows, b.rows)
+
+
+def vote(links: Links | None, first: Array, second: Array) -> int:
+    """Return 1 if the constraints join two clusters, -1 if they part them, and 0 if they are too few to say."""
+    if links is None:
+        return 0
+    sides = np.full(links.n_items, -2, np.int8)
+    sides[first], sides[second] = 0, 1
+    ends = sides[links.pairs].sum(axis=1)
+    across = ends == 1
+    if (across & links.hard & ~links.together).any():
+        return -1
+    balance = 2 * links.together[across].sum() - across.sum()
+    if balance >= max(2, np.sqrt(links.together[ends == 0].sum() * links.together[ends == 2].sum()) / 2):
+        return 1
+    return -1 if balance <= -2 else 0
+
+
+def members(labels: Array) -> list[Array]:
+    """Return the positions of the items of each cluster."""
+    small = labels.astype(np.int16) if labels.max() < 2**15 else labels  # which NumPy sorts in linear time
+    return np.split(np.argsort(small, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
