@@ -161,7 +161,7 @@ def landmarks():
         adata = ad.read_h5ad(entry.path)
         rows[entry.set] = {"cells": entry.n}
         for name, size in (("all cells", entry.n), ("a third as landmarks", entry.n // 3)):
-            recipe = cq.Recipe(landmarks=cq.steps.Landmarks(n=size), test=None)
+            recipe = cq.Recipe(landmarks=cq.steps.Landmarks(n=size), descend=None)
             scores = [ari(adata.obs["label"], cluster(adata, recipe=recipe, rng=seed)) for seed in SEEDS]
             rows[entry.set][name] = np.mean(scores)
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")

@@ -27,6 +27,16 @@ def counts(sizes, n_genes, seed=0):
     return adata
 
 
+def atlas(n_cells, n_types, n_classes, seed=0):
+    """Types around the centres of their classes, with sizes as one over their rank."""
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(1, n_types + 1)
+    label, classes = rng.choice(n_types, n_cells, p=shares / shares.sum()), np.arange(n_types) % n_classes
+    centers = rng.normal(0, 3, (n_classes, 50))[classes] + rng.normal(0, 1.2, (n_types, 50))
+    adata = ad.AnnData((centers[label] + rng.normal(size=(n_cells, 50))).astype(np.float32))
+    adata.obs["label"], adata.obs["class"] = label, classes[label]
+    return adata
+
+
 def codes(adata, key="consensus"):
     return (adata.obs if key in adata.obs else adata.var)[key].cat.codes.to_numpy()
 

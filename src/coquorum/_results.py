@@ -7,12 +7,14 @@ import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots
-from coquorum.core import Array, InputError, Items, MetricLike
+from coquorum.core import Array, InputError, Items, MetricLike, one_hot
+from coquorum.steps import UNSUPPORTED
 
 Direction: TypeAlias = Literal["up", "down"]
 
 # Up to this many features, distances are not dominated by noise, and silhouettes use the features as they are.
 _MAX_FEATURES_WITHOUT_PCA = 100
+_SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene_name", "feature_name")
 
 
 def read_result(adata: AnnData, key: str) -> _slots.Labels:
@@ -76,7 +78,28 @@ def ranked_markers(
         "difference": differences[genes, clusters],
         "significant": weights[genes, clusters] > record.thresholds[clusters],
     }
+    if f"{axis}m.{name}_supported" in record.slots:
+        table["significant"] &= np.asarray(_slots.slot(adata, f"{axis}m", f"{name}_supported"))[genes, clusters]
     return pd.DataFrame(table, index=genes)
+
+
+def has_tree(labels: _slots.Labels) -> bool:
+    """Tell whether these labels are a cut of a tested tree."""
+    return isinstance(labels.record, _slots.ConsensusRecord) and labels.record.tree is not None
+
+
+def supported_groups(adata: AnnData, labels: _slots.Labels) -> Array | None:
+    """Return a number per cluster, the same for those that only an unsupported split parts; ``None`` if none does."""
+    if not has_tree(labels):
+        return None
+    tree, rows = _slots.read_tree(adata, labels)
+    groups = tree.ancestors(
+        (tree.splits["kind"] != UNSUPPORTED).to_numpy() & (np.arange(len(tree.splits)) < tree.n_answer)
+    )
+    codes = labels.codes[rows]
+    shared = one_hot(codes, len(labels.categories)).T @ one_hot(groups[tree.leaves])
+    found = np.unique(shared.argmax(axis=1), return_inverse=True)[1]
+    return found if (tree.splits["kind"] == UNSUPPORTED).any() and found.max() + 1 < len(found) else None
 
 
 def scored_source(adata: AnnData, labels: _slots.Labels, use: _slots.Use, metric: MetricLike | None) -> _slots.Source:
@@ -108,3 +131,14 @@ def _n_components(adata: AnnData, labels: _slots.Labels) -> int:
     # In other runs, `n_components` may be a parameter of the user's clusterer.
     is_recipe = any(slot.endswith("_coordinates") for slot in record.slots)
     return int(record.runs["n_components"].max()) if is_recipe else 0
+
+
+def symbols(adata: AnnData, axis: str, column: str | None = None) -> pd.Index:
+    """Return the names to show for an axis: those in ``column``, else gene symbols if there are any."""
+    frame = _slots.frame(adata, axis)
+    if column is None and axis == "var":
+        column = next((name for name in frame if str(name).lower() in _SYMBOL_COLUMNS), None)
+    if column is None:
+        return frame.index
+    given = _slots.column(adata, axis, column).astype(object)
+    return pd.Index(np.where(given.isna() | (given == ""), frame.index, given), dtype=object)

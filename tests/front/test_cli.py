@@ -93,7 +93,7 @@ def test_from_a_table_to_a_report(blobs):
     assert "Read 90 samples and 12 genes" in output
     assert "Used the matrix X with no transform." in output
     assert "90 samples fall into 3 clusters" in output
-    assert files() == {"result.h5ad", "labels.tsv", "markers.tsv", "report.html"}
+    assert files() == {"result.h5ad", "labels.tsv", "tree.tsv", "markers.tsv", "report.html"}
     labels, result = table(), ad.read_h5ad("out/result.h5ad")
     assert [labels.index.name, *labels] == ["name", "cluster", "confidence", "outlier"]
     assert labels["cluster"].astype(str).tolist() == blobs.obs["label"].tolist() == result.obs["consensus"].tolist()
@@ -165,7 +165,7 @@ def test_genes(blobs):
 def test_an_embedding_alone(blobs):
     ad.AnnData(obs=blobs.obs, var=blobs.var, obsm={"X_pca": blobs.X}).write_h5ad("pca.h5ad")
     assert "Used the matrix obsm.X_pca" in run("cluster pca.h5ad -o out -k 2-3").output
-    assert files() == {"result.h5ad", "labels.tsv", "report.html"}
+    assert files() == {"result.h5ad", "labels.tsv", "tree.tsv", "report.html"}
 
 
 @quick

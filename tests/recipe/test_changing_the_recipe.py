@@ -29,7 +29,7 @@ def _example():
 
 @pytest.mark.parametrize("method", [each.name for each in installed(Clusterer)])
 def test_any_clusterer_can_make_the_runs(blobs, method):
-    cq.tl.consensus_cluster(blobs, 3, methods=method, recipe=cq.Recipe(base_runs=steps.BaseRuns(n_runs=16)))
+    cq.tl.consensus_cluster(blobs, methods=method, recipe=cq.Recipe(base_runs=steps.BaseRuns(n_runs=16)))
     assert cq.get.runs(blobs)["method"].tolist() == [method] * 16
     assert ari(blobs) == 1
 
@@ -144,7 +144,7 @@ def test_a_change_to_one_step_leaves_the_draws_of_the_others_alone():
             seen.append(rng.random())
             return np.arange(len(items)) % n_clusters
 
-        recipe = cq.Recipe(landmarks=steps.Landmarks(n=60), test=None, **changed)
+        recipe = cq.Recipe(landmarks=steps.Landmarks(n=60), descend=None, **changed)
         cq.tl.consensus_cluster(clouds([50, 50], 10), methods=Clusterer("dice", dice), recipe=recipe, n_jobs=1)
         return seen
 
@@ -156,10 +156,10 @@ def test_a_change_to_one_step_leaves_the_draws_of_the_others_alone():
     [
         ([40, 30, 20], None, "agglomerative", None),
         ([40, 30, 20], 3, "rejoin", None),
-        ([40, 30, 20], range(2, 6), "rejoin", None),
+        ([40, 30, 20], range(4, 6), "rejoin", None),
         ([400, 300], 2, "agglomerative", None),
-        ([800, 800], None, "agglomerative", "merge_and_split"),
-        ([100], None, "agglomerative", "test"),
+        ([800, 800], None, "agglomerative", "tree"),
+        ([100], None, "agglomerative", "tree"),
     ],
 )
 def test_params_name_what_made_the_labels(sizes, k, method, revised_by):

@@ -3,11 +3,10 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score as ari
-from sklearn.metrics import homogeneity_score
 
 import coquorum as cq
 from coquorum.core import Items
-from coquorum.steps._artefacts import without_artefacts
+from coquorum.steps._artefacts import without_skew
 
 SINGLE_POPULATIONS = {
     "gamma": lambda rng: rng.gamma(1, size=(300, 10)),
@@ -30,11 +29,11 @@ def test_a_single_population_is_seldom_split(kind):
 
 
 @pytest.mark.parametrize("kind", SINGLE_POPULATIONS)
-def test_two_such_populations_share_no_cluster(kind):
+def test_two_such_populations_are_two_clusters(kind):
     rng = np.random.default_rng(0)
     first, second = SINGLE_POPULATIONS[kind](rng), SINGLE_POPULATIONS[kind](rng) + 8
     truth = np.repeat([0, 1], len(first))
-    assert homogeneity_score(truth, cluster(np.vstack([first, second]))) > 0.95
+    assert ari(truth, cluster(np.vstack([first, second]))) > 0.95
 
 
 def test_many_copies_of_one_item_are_a_cluster():
@@ -44,7 +43,7 @@ def test_many_copies_of_one_item_are_a_cluster():
 
 def test_skew_goes_and_order_and_spread_stay():
     x = np.random.default_rng(0).lognormal(sigma=0.8, size=(300, 6)) * [1, -1, 5, -5, 0.1, -0.1]
-    y = without_artefacts(Items(x), 400, np.random.default_rng(0)).values
+    y = without_skew(Items(x)).values
     assert (abs(stats.skew(x)) > 1.5).all()
     assert (abs(stats.skew(y)) < 0.6).all()
     assert (np.argsort(x, axis=0) == np.argsort(y, axis=0)).mean() > 0.99

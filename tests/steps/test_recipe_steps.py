@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import coquorum as cq
 from coquorum import steps
-from coquorum.core import Ensemble, Items, Links
+from coquorum.core import Ensemble, Items
 from coquorum.plugin import Result
 from simulated import clouds, counts
 
@@ -170,24 +170,6 @@ def test_select_k_ranks_cuts_by_their_mean_adjusted_rand_index(rng):
         assert scored.scores[k]["agreement"] == pytest.approx(
             np.mean([adjusted_rand_score(labels, run) for run in table.T])
         )
-
-
-def test_merge_and_split_mends_a_halved_cluster_and_two_joined_ones(rng):
-    adata = clouds([400, 200, 100, 100], 6, 12)
-    x, truth = adata.X.astype(np.float32), adata.obs["label"].to_numpy()
-    finer = np.where((truth == 0) & (x[:, 0] > np.median(x[:400, 0])), 4, truth)
-    cut = steps.Cut(np.where(finer == 3, 2, finer), cuts={5: finer})
-    assert adjusted_rand_score(truth, steps.MergeAndSplit().revise(cut, x, x, None, rng, WORKERS).labels) == 1
-    apart = Links(800, np.array([[np.argmax(finer == 0), np.argmax(finer == 4)]]), np.array([False]), np.array([True]))
-    assert steps.MergeAndSplit().revise(cut, x, x, apart, rng, WORKERS).labels.max() == 4
-
-
-@pytest.mark.parametrize(("separation", "n_clusters"), [(0, 1), (8, 2)])
-def test_the_cluster_test_keeps_only_a_real_split(rng, separation, n_clusters):
-    x = clouds([100, 100], 5, separation).X
-    halves = (PCA(1).fit_transform(x)[:, 0] > 0).astype(int)
-    found = steps.ClusterTest().apply(result_of(halves), x, Items(x), rng, WORKERS)
-    assert (found.n_clusters, found.p_value <= 0.05) == (n_clusters, n_clusters == 2)
 
 
 def test_item_consensus_is_the_mean_of_the_consensus_matrix(rng):

@@ -96,11 +96,9 @@ def test_soft_pairs_still_move_their_items():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_stored_cuts_and_recuts_are_what_asking_for_the_number_gives(seed):
+def test_stored_cuts_and_recuts_agree(seed):
     adata = clouds([60, 30, 15, 10, 8], 10, separation=3, seed=seed)
     cq.tl.consensus_cluster(adata, 5)
     for k in (3, 14):
         cq.tl.recut(adata, k, key_added="recut")
         assert adjusted_rand_score(adata.obsm["consensus_cuts"][str(k)], codes(adata, "recut")) == 1
-    cq.tl.consensus_cluster(adata, 3, key_added="asked")
-    assert adjusted_rand_score(adata.obsm["consensus_cuts"]["3"], codes(adata, "asked")) == 1

@@ -9,8 +9,8 @@ import coquorum as cq
 from coquorum import _slots
 from coquorum._display import cluster_word, counted, plural
 from coquorum._execution import entries
-from coquorum._report import Verdict
-from coquorum._results import consensus_per_axis
+from coquorum._report import Verdict, kinds_of
+from coquorum._results import consensus_per_axis, has_tree
 
 _MAX_ROWS = 30
 
@@ -30,6 +30,8 @@ def describe_result(adata: AnnData, key: str) -> str:
 def _describe_axis(adata: AnnData, labels: _slots.Labels) -> str:
     verdict, word = Verdict.of(adata, labels), cluster_word(labels)
     table = cq.get.clusters(adata, labels.key).rename(columns={"n_outliers": "outliers"})
+    if has_tree(labels) and len(table) > 1:
+        table["kind"] = kinds_of(adata, labels).to_numpy()
     rows = table.head(_MAX_ROWS).reset_index(names=word).astype({word: str})
     shown = rows.to_string(index=False, float_format="{:.2f}".format, na_rep="-", col_space=9)
     lines = [f"{verdict.headline}.", *verdict.sentences, "", shown]

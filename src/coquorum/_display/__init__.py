@@ -18,7 +18,7 @@ from ._canvas import (
 )
 from ._groups import MAX_LISTED, NO_LABEL, PALETTE, Groups, averager, colored, cuts_of, palette, shared_counts
 from ._values import items_at, positions_read, sample_size
-from ._words import caption, cluster_word, counted, noun, plural, symbols
+from ._words import caption, cluster_word, counted, noun, plural
 
 __all__ = [
     "INK",
@@ -52,5 +52,4 @@ __all__ = [
     "sample_size",
     "shared_counts",
     "signed",
-    "symbols",
 ]

@@ -1,14 +1,11 @@
 """What the plots, the report and the command line call items and clusters."""
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
 from coquorum import _slots
 
 _MAX_SAMPLES = 20_000
-_SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene_name", "feature_name")
 
 
 def noun(adata: AnnData, axis: str) -> str:
@@ -42,14 +39,3 @@ def counted(adata: AnnData, axis: str) -> str:
 def caption(word: str, shown: int, total: int) -> str:
     """Label an axis of items, and say so if it shows only a sample of them."""
     return f"{word.capitalize()}s ({total:,})" if shown == total else f"{word.capitalize()}s ({shown:,} of {total:,})"
-
-
-def symbols(adata: AnnData, axis: str, column: str | None = None) -> pd.Index:
-    """Return the names to show for an axis: those in ``column``, else gene symbols if there are any."""
-    frame = _slots.frame(adata, axis)
-    if column is None and axis == "var":
-        column = next((name for name in frame if str(name).lower() in _SYMBOL_COLUMNS), None)
-    if column is None:
-        return frame.index
-    given = _slots.column(adata, axis, column).astype(object)
-    return pd.Index(np.where(given.isna() | (given == ""), frame.index, given), dtype=object)

@@ -3,6 +3,6 @@
 from ._annotations import check_annotations, ensure_markers
 from ._methods import TRANSFORM_WORDS
 from ._page import report
-from ._verdict import Verdict
+from ._verdict import Verdict, kinds_of
 
-__all__ = ["TRANSFORM_WORDS", "Verdict", "check_annotations", "ensure_markers", "report"]
+__all__ = ["TRANSFORM_WORDS", "Verdict", "check_annotations", "ensure_markers", "kinds_of", "report"]

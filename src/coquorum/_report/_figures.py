@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 
 from coquorum import _slots, pl
 from coquorum._display import MAX_LISTED, Canvas, Groups, cluster_word, colored, cuts_of, items_at, noun, sample_size
-from coquorum._results import has_matrix_per_k
+from coquorum._results import has_matrix_per_k, has_tree
 from coquorum.core import Array, InputError
 
 from ._annotations import annotations_on
@@ -68,7 +68,10 @@ class Gallery:
         self.near = {k: self._cuts[k] for k in sorted(nearest)}
 
     def overview(self) -> Iterator[Figure]:
-        """Yield the consensus matrix, if it is the same at every k."""
+        """Yield the tree, and the consensus matrix if it is the same at every k."""
+        if has_tree(self._labels) and len(self._labels.categories) > 1:
+            text = "Each fork has its p-value, and each branch the kind of its split. The strip marks the answer."
+            yield self._plot(pl.tree, "Tree", text)
         if not self._matrix_in_switch:
             yield self._matrix(self.chosen)
 

@@ -133,6 +133,8 @@ def _consensus(adata: AnnData, sides: list[_slots.Labels]) -> Iterator[str]:
         yield f"The {found} of {params['labels']!r} were kept as they were, and their confidence taken from these runs."
     else:
         yield f"The consensus function {params['method']}{settings} gave {found}. {record.reason}".strip()
+    if "descend" in record.recipe:
+        yield "Clusters that showed signs of parts were clustered again, with components and landmarks of their own."
     yield tested(sides[0])
     if n_pairs := 0 if record.constraints is None else len(record.constraints):
         yield f"The result was guided by {plural(n_pairs, 'must-link or cannot-link pair')}."

@@ -1,20 +1,28 @@
 """The consensus result in plain words, and in tables as rows for the template."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from coquorum import _slots, get
-from coquorum._display import Groups, cluster_word, noun, plural, shared_counts, symbols
-from coquorum._results import consensus_per_axis, ranked_markers
+from coquorum._display import Groups, cluster_word, noun, plural, shared_counts
+from coquorum._results import consensus_per_axis, has_tree, ranked_markers, symbols
 
 #: An item with less confidence is called doubtful. The line is ours, and serves the wording alone.
 DOUBTFUL = 0.5
 _GENES_LISTED, _MAX_DOUBTFUL = 6, 50
-_MIN_SHARE = 0.02
+_MIN_SHARE, _MAX_NAMED = 0.02, 12
+_PHRASES = {
+    "unsupported": "Not told apart from a sibling in the tree",
+    "constrained": "Parted from a sibling by the constraints alone",
+    "gradient": "Part of a gradient, with no dip in density towards a sibling",
+    "mixture": "The sum of two others, as doublets are",
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Verdict:
     def of(cls, adata: AnnData, labels: _slots.Labels) -> "Verdict":
         """Put a stored consensus into words."""
         word, n_items, k = noun(adata, labels.axis), int(labels.labelled.sum()), len(labels.categories)
-        sentences = _why(labels)
+        sentences = _why(adata, labels)
         if k > 1:
             sentences += _how_sure(adata, labels, word)
         if labels.is_unchanged and _is_constrained(adata, labels):
@@ -39,21 +47,51 @@ class Verdict:
         return cls(f"{plural(n_items, word)} {'falls' if n_items == 1 else 'fall'} into {clusters}", sentences)
 
 
-def _why(labels: _slots.Labels) -> list[str]:
+def _why(adata: AnnData, labels: _slots.Labels) -> list[str]:
     if not labels.is_unchanged:
         return ["The items or the clusters were edited after the analysis; the confidences are still those it gave."]
-    return list(filter(None, [str(labels.consensus.reason), tested(labels)]))
+    evidence = _evidence(adata, labels) if has_tree(labels) else [tested(labels)]
+    return list(filter(None, [str(labels.consensus.reason), *evidence]))
+
+
+def _evidence(adata: AnnData, labels: _slots.Labels) -> Iterator[str]:
+    """Say which clusters are of which kind, and what lies above and below them."""
+    word, kinds = cluster_word(labels), kinds_of(adata, labels).dropna()
+    if len(kinds) and (kinds == "distinct").all():
+        yield f"A dip in density parts each {word} from its sibling in the tree."
+    for kind, phrase in _PHRASES.items():
+        if len(names := kinds.index[kinds == kind]):
+            more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+            yield f"{phrase}: {word}{'s' * (len(names) > 1)} {', '.join(names[:_MAX_NAMED])}{more}."
+    frame, k = _slots.frame(adata, labels.axis), len(labels.categories)
+    n_coarse, n_fine = (frame.get(f"{labels.key}_{level}", frame[labels.key]).nunique() for level in ("coarse", "fine"))
+    if n_coarse < k:
+        yield f"The {word}s form {plural(n_coarse, 'major group')}."
+    if n_fine > k:
+        yield f"Further supported splits make {plural(n_fine, f'fine {word}')}."
+
+
+def kinds_of(adata: AnnData, labels: _slots.Labels) -> pd.Series:
+    """Return the kind of each cluster."""
+    return get.tree(adata, labels.key, n_markers=0)["kind"].reindex(labels.categories.astype(str))
 
 
 def tested(labels: _slots.Labels) -> str:
-    """Give the outcome of the test for any clusters. For a single cluster, the reason has it already."""
-    p_value = labels.consensus.p_value
-    if math.isnan(p_value) or labels.consensus.n_clusters == 1:
+    """Say how the clusters were tested. A result in format 1 has one test for all, and its reason has that for one."""
+    record = labels.consensus
+    if has_tree(labels):
+        return (
+            "Each split of the tree was tested for a dip in density and, failing that, for structure that no single "
+            f"population has, at a family-wise error rate of {record.recipe['test']['alpha']:g}."
+        )
+    if math.isnan(record.p_value) or record.n_clusters == 1:
         return ""
-    if p_value > labels.consensus.params["alpha"]:
-        return f"The test for any clusters at all found none (p = {p_value:.2f}), so these divide a single population."
+    if record.p_value > record.params["alpha"]:
+        return (
+            f"The test for any clusters at all found none (p = {record.p_value:.2f}), so these divide one population."
+        )
     # The value is a bound: a Monte Carlo test cannot go below one over its number of null replicates.
-    thousandths = max(math.ceil(round(1000 * p_value, 6)), 1)
+    thousandths = max(math.ceil(round(1000 * record.p_value, 6)), 1)
     return f"The test for any clusters at all gave a p-value of at most {thousandths / 1000:g}."
 
 
@@ -93,6 +131,8 @@ def cluster_rows(adata: AnnData, labels: _slots.Labels, has_markers: bool) -> li
     groups = Groups.of(adata, labels)
     table = get.clusters(adata, labels.key).assign(name=groups.names, color=groups.colors)
     table["share"] = table["size"] / groups.total
+    if has_tree(labels):
+        table["kind"] = kinds_of(adata, labels).fillna("").to_numpy()
     if "annotation" in table:
         table["annotation"] = table["annotation"].astype(object).where(table["annotation"].notna(), "")
     if has_markers:

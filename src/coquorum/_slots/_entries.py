@@ -89,7 +89,12 @@ def prediction_entry(
 
 
 def markers_entry(
-    adata: AnnData, labels: Labels, source: Source, found: Sequence[Array], params: Mapping[str, Any]
+    adata: AnnData,
+    labels: Labels,
+    source: Source,
+    found: Sequence[Array],
+    supported: Array | None,
+    params: Mapping[str, Any],
 ) -> Entry:
     """Lay out the markers of ``labels``, on the other axis."""
     entry = Entry(f"{labels.key}_markers", other(labels.axis), "markers")
@@ -97,6 +102,8 @@ def markers_entry(
     for suffix, values in (("", weights), ("_difference", differences)):
         table = spread(values.T, source.selected(entry.axis), np.nan)
         entry.put(suffix, _named_columns(table, frame(adata, entry.axis).index, labels.categories))
+    if supported is not None:
+        entry.put("_supported", spread(supported.T, source.selected(entry.axis), False))
     entry.record = {
         # Running the clustering again removes its markers.
         "owner": labels.record.owner if labels.record else entry.key,

@@ -3,5 +3,16 @@
 from ._blocks import blocks, reconstruction
 from ._clusters import clusters, markers, membership
 from ._runs import consensus_matrix, k_scores, runs
+from ._tree import tree
 
-__all__ = ["blocks", "clusters", "consensus_matrix", "k_scores", "markers", "membership", "reconstruction", "runs"]
+__all__ = [
+    "blocks",
+    "clusters",
+    "consensus_matrix",
+    "k_scores",
+    "markers",
+    "membership",
+    "reconstruction",
+    "runs",
+    "tree",
+]

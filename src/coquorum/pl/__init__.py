@@ -6,6 +6,7 @@ from ._comparison import crosstab, validation
 from ._expression import markers, profiles
 from ._runs import agreement, consensus_matrix
 from ._selection_of_k import k_scores, tracking
+from ._tree import tree
 
 __all__ = [
     "agreement",
@@ -20,5 +21,6 @@ __all__ = [
     "profiles",
     "silhouette",
     "tracking",
+    "tree",
     "validation",
 ]

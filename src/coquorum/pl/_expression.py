@@ -30,10 +30,10 @@ from coquorum._display import (
     plain,
     plural,
     positions_read,
-    symbols,
 )
 from coquorum._results import (
     ranked_markers,
+    symbols,
 )
 from coquorum._tool import tool
 from coquorum.core import Array, InputError, Matrix, dense, positive

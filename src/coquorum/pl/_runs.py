@@ -19,12 +19,12 @@ from coquorum._display import (
     name_ticks,
     noun,
     palette,
-    symbols,
 )
 from coquorum._results import (
     has_matrix_per_k,
     key_with_runs,
     read_result,
+    symbols,
 )
 from coquorum._tool import tool
 from coquorum.core import Array, Ensemble, InputError, Overlap, consensus_tree, some

@@ -27,11 +27,11 @@ from coquorum._display import (
     name_ticks,
     noun,
     plain,
-    symbols,
 )
 from coquorum._results import (
     has_matrix_per_k,
     read_result,
+    symbols,
 )
 from coquorum._tool import tool
 from coquorum.core import Array, InputError, one_of

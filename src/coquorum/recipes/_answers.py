@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -65,10 +66,10 @@ class Answers:
             return self._with_cuts(found)
         of_runs = self.of_runs(ks) if ks is None or len(ks) > 1 or is_users else None
         k = of_runs.n_clusters if of_runs else min(ks or ())
-        if found.tree is not None and not is_users:
-            if (tree := self._cut(found.tree, k, None)) is None:
+        if not is_users:
+            if (tree := self._cut(_tree(found), k, None)) is None:
                 of_runs = of_runs or self.of_runs(ks)
-                tree = self._cut(found.tree, k, of_runs.labels)
+                tree = self._cut(_tree(found), k, of_runs.labels)
             if tree is not None:
                 made_by = {**found.made_by, "revised_by": "tree"}
                 reason = GIVEN_REASON if of_runs is None else of_runs.reason
@@ -81,15 +82,14 @@ class Answers:
 
     def _of_given_k(self, descent: Descent, part: Part) -> ConsensusResult:
         """Take the runs' k clusters, unless they part one type while they join others, and the free tree has k."""
-        [k] = self.request.ks or ()
+        k = min(self.request.ks or ())
         try:
             kept = self._grown(self.of_runs([k]), descent, part, keep=True)
         except InputError:
             if (found := self._free_at(k, descent, part)) is None:
                 raise
             return found
-        assert kept.tree is not None
-        made, hidden = np.split(kept.tree.splits["kind"].to_numpy(), [kept.tree.n_answer])
+        made, hidden = np.split(_tree(kept).splits["kind"].to_numpy(), [_tree(kept).n_answer])
         if ((made == UNSUPPORTED).any() or kept.n_clusters < k) and (hidden == DISTINCT).any():
             kept = self._free_at(k, descent, part) or kept
         if kept.n_clusters == k:
@@ -100,7 +100,7 @@ class Answers:
 
     def _free_at(self, k: int, descent: Descent, part: Part) -> ConsensusResult | None:
         free = self._grown(self.of_runs(None), descent, part, keep=False)
-        if free.tree is None or (tree := self._cut(free.tree, k, None)) is None:
+        if (tree := self._cut(_tree(free), k, None)) is None:
             return None
         made_by = {**free.made_by, "revised_by": "tree"}
         return replace(free, labels=tree.labels(tree.n_answer), tree=tree, reason=GIVEN_REASON, made_by=made_by)
@@ -126,24 +126,31 @@ class Answers:
         return cut if cut is None or links is None or links.are_met(cut.ancestors(cut.n_answer)[cut.leaves]) else None
 
     def _finished(self, result: ConsensusResult) -> ConsensusResult:
-        assert result.tree is not None
         result = replace(result, details={**result.details, "n_landmarks": len(self.ensemble.landmarks)})
-        return with_levels(result, result.tree, self.score)
+        kinds, reason = _tree(result).splits["kind"][: _tree(result).n_answer], result.reason
+        if n_unsupported := int((kinds == UNSUPPORTED).sum()):
+            which = "the split" if len(kinds) == 1 else f"{n_unsupported} of the {len(kinds)} splits"
+            log.info("%s `get.tree` has the evidence.", warning := f"The data does not support {which}.")
+            reason = reason if reason.startswith(warning) else f"{warning} {reason}"
+        return with_levels(replace(result, reason=reason), _tree(result), self.score)
 
     def _with_cuts(self, result: ConsensusResult) -> ConsensusResult:
         """Add the levels, and the labels that `again` gives at the numbers of clusters next to the answer's."""
         result, links = self._finished(result), self.request.links
-        assert result.tree is not None
         k, cuts = result.n_clusters, {}
         near = self.consensus.finish(self.consensus.with_cuts_around(self._free_cut, k, self.select_k))
         for other in range(max(k - CUTS_AROUND, 2), k + CUTS_AROUND + 1):
-            tree = self._cut(result.tree, other, None)
+            tree = self._cut(_tree(result), other, None)
             if tree is None and other in near.cuts:
                 cuts[other] = self.ensemble.by_nearest(near.cuts[other], links)
-                tree = self._cut(result.tree, other, cuts[other])
+                tree = self._cut(_tree(result), other, cuts[other])
             if tree is not None:
                 cuts[other] = tree.labels(tree.n_answer)
         return replace(result, cuts=cuts | ({k: result.labels} if k > 1 else {}), scores=near.scores)
+
+
+def _tree(result: ConsensusResult) -> ClusterTree:
+    return cast("ClusterTree", result.tree)
 
 
 def _numbered_as(result: ConsensusResult, classes: Array) -> ConsensusResult:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from coquorum.steps import (
     Space,
     SplitTest,
     Whitening,
+    geodesic_scaling,
     originals_of,
 )
 
@@ -92,7 +93,7 @@ class Recipe:
         else:
             ensemble, whitening = self._runs(components, request)
 
-        descent = self._descent(features, self.descend and embedding_inside(self, embedding, data))
+        descent = self._descent(features, embedding_inside(self, embedding, data))
         part = Part(np.arange(data.shape[0]), space, sample if data.is_graph else components)
         result = self._answers(ensemble, request, lambda: sample).first(descent, part)
         model = Model.of(embedding, whitening, components, ensemble.landmarks, result) if whitening else None
@@ -104,9 +105,9 @@ class Recipe:
         """Cut the tree that was ``found`` again, or else the stored runs."""
 
         def part() -> Part:
-            items = graph() if ensemble.coordinates is None else None
-            components = Components(ensemble.coordinates) if items is None else self.embed.fit(items)
-            return Part(np.arange(len(found.labels)), Space(components.scores, len(found.labels)), components)
+            points = ensemble.coordinates
+            points = geodesic_scaling(cast("Items", graph())) if points is None else points
+            return Part(np.arange(len(points)), Space(points, len(points)), Components(points))
 
         return self._answers(ensemble, request, graph).again(found, replace(self, descend=None)._descent(), part)
 
@@ -144,7 +145,8 @@ class Recipe:
         def cluster(clustered: Components | Items, group_size: int | None, request: Request) -> Clustered:
             recipe = inside(self, len(clustered if isinstance(clustered, Items) else clustered.scores), group_size)
             ensemble, _ = recipe._runs(clustered, request)
-            return Clustered(ensemble, recipe._answers(ensemble, request, lambda: clustered).of_runs(None).labels)
+            graph = clustered if isinstance(clustered, Items) else None
+            return Clustered(ensemble, recipe._answers(ensemble, request, lambda: graph).of_runs(None).labels)
 
         return Descent(self.test, self.descend, cluster, self._scored, features, embed)
 

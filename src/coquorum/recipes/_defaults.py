@@ -81,6 +81,8 @@ def inside(recipe: "Recipe", n_items: int, group_size: int | None) -> "Recipe":
     most_k = _most_k(n_landmarks)
     # The differences among very many types are spread over all components.
     views = recipe.base_runs.n_components if group_size is None else (_N_COMPONENTS,)
+    low, high = recipe.base_runs.resolution
+    finer = max(float(np.sqrt(n_items / (group_size or n_items))) / 4, 1)  # or the runs would join the groups
     # One view of the components, so that the pilot runs share their search for neighbours.
     pilot = replace(
         pilot,
@@ -97,6 +99,7 @@ def inside(recipe: "Recipe", n_items: int, group_size: int | None) -> "Recipe":
             recipe.base_runs,
             n_runs=step.n_runs,
             n_components=views,
+            resolution=(finer * low, finer * high),
             n_clusters=(2, most_k),
             told_k_share=BaseRuns.told_k_share,
         ),

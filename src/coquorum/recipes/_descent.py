@@ -23,8 +23,9 @@ from coquorum.steps import (
     Pairs,
     Space,
     SplitTest,
+    geodesic_scaling,
     thinned,
-    vote,
+    verdict_of_links,
 )
 
 from ._inputs import Features, Request
@@ -110,25 +111,32 @@ class Descent:
 
     def _descend(self, step: Descend, tree: Node, part: Part, request: Request, keep: bool) -> None:
         """Put under each leaf of ``tree`` the tree that its own runs give."""
-        leaves, rng, workers = tree.leaves(), request.rng("descend"), request.workers
+        leaves, rng = tree.leaves(), request.rng("descend")
+        doubtful = {leaf for node in tree.walk() if node.kind == UNSUPPORTED for leaf in node.leaves()}
+
+        def divide(leaves: list[Node]) -> None:
+            large = sorted((leaf for leaf in leaves if len(leaf.rows) >= step.min_size), key=lambda x: -len(x.rows))
+            for leaf, subtree in zip(large, self._subtrees(part, large, tree.depth + 1, request, rng), strict=True):
+                # A piece of a single population need not look like one, but it has no dip.
+                if subtree.children and (leaf not in doubtful or subtree.kind == DISTINCT):
+                    enters = step.enters_answer(subtree) and not keep
+                    for node in subtree.walk():
+                        node.rows, node.in_answer = leaf.rows[node.rows], node.in_answer and enters
+                    leaf.become(subtree)
+
+        divide(leaves)
+        are_too_coarse = any(leaf.children and leaf.in_answer for leaf in leaves)
+        if are_too_coarse and (request.links is None or not request.links.hard.any()):
+            divide(step.mend(tree, leaves, Pairs(self.test, part.space)))
+
+    def _subtrees(
+        self, part: Part, leaves: list[Node], depth: int, request: Request, rng: np.random.Generator
+    ) -> list[Node]:
         for leaf in leaves:
             leaf.rows = np.sort(leaf.rows)
-        large = sorted((leaf for leaf in leaves if len(leaf.rows) >= step.min_size), key=lambda leaf: -len(leaf.rows))
-        part, depth = self._holding(part, large), tree.depth + 1
-        tasks = [(leaf.rows, Request(draw_seed(rng), Workers(1, workers.executor))) for leaf in large]
-        below = workers.local.map(lambda _, task: self._inside(part, *task, depth), None, tasks, "Splitting clusters")
-        doubtful = {leaf for node in tree.walk() if node.kind == UNSUPPORTED for leaf in node.leaves()}
-        are_too_coarse = False
-        for leaf, subtree in zip(large, below, strict=True):
-            # A piece of a single population need not look like one, but it has no dip.
-            if subtree.children and (leaf not in doubtful or subtree.kind == DISTINCT):
-                enters = step.enters_answer(subtree) and not keep
-                for node in subtree.walk():
-                    node.rows, node.in_answer = leaf.rows[node.rows], node.in_answer and enters
-                leaf.become(subtree)
-                are_too_coarse |= enters
-        if are_too_coarse and (request.links is None or not request.links.hard.any()):
-            step.mend(tree, leaves, Pairs(self.test, part.space))
+        part, workers = self._holding(part, leaves), request.workers
+        tasks = [(leaf.rows, Request(draw_seed(rng), Workers(1, workers.executor))) for leaf in leaves]
+        return workers.local.map(lambda _, task: self._inside(part, *task, depth), None, tasks, "Splitting clusters")
 
     def _inside(self, above: Part, rows: Array, request: Request, depth: int, groups_alone: bool = False) -> Node:
         """Return the tree of one cluster, with positions that count within it. A screen decides whether to look."""
@@ -136,7 +144,7 @@ class Descent:
         screened, clustered, embedding = space, above.clustered, None
         if isinstance(clustered, Items):
             clustered = clustered.subset(rows)
-            screened = space = replace(space, points=cast("Components", Embed().fit(clustered)).scores)
+            screened = space = replace(space, points=geodesic_scaling(clustered))
         elif (
             self.embed is not None
             and space.features is not None
@@ -158,7 +166,7 @@ class Descent:
         else:
             clustered = clustered if is_whole else self.features.components(embedding, above.rows[rows], workers)
             space = replace(space, points=cast("Components", clustered).scores)
-        request = replace(request, links=None)
+        request = replace(request, links=None)  # the first runs alone follow constraints, so subtypes still show
         found = self.cluster(clustered, groups.usual_size, request)
         if groups.clearest is not None:  # a group that is smaller than the runs' neighbourhoods is tested too
             found = found._replace(labels=_set_apart(found.labels, groups.clearest))
@@ -209,7 +217,7 @@ def _meet_must_links(root: Node, links: Links | None) -> None:
     for node in root.walk():
         if node.children and node.depth and node.in_answer:
             sides = (np.concatenate([leaf.rows for leaf in child.leaves()]) for child in node.children)
-            if vote(links, *sides) > 0:
+            if verdict_of_links(links, *sides) > 0:
                 for inner in node.walk():
                     inner.in_answer = False
     leaves, labels, answer, stack = root.leaves(), root.labels(links.n_items), np.empty(links.n_items, int), [root]

@@ -10,7 +10,6 @@ from scipy import sparse
 from coquorum._execution import Workers, in_memory, take
 from coquorum.core import Array, Items, Links, MetricLike, dense, spread
 from coquorum.steps import (
-    LINEAR_METRICS,
     Components,
     Embedding,
     Normalization,
@@ -135,6 +134,8 @@ def space_of(
     space = Space(points, n, None if originals is None else originals == np.arange(n))
     if sample.geometry in {"angular", "axial"}:
         space = replace(space, n_on_sphere=sample.shape[1] - 1)
+    elif data.is_graph:  # shortest paths flatten one population about as much as scaling to one length does
+        space = replace(space, n_on_sphere=points.shape[1])
     if data.genes is not None:
         data = data.genes
         normalization, sample = data.normalized(replace(normalize, transform="auto"), sample_size(data.shape[1]))
@@ -142,7 +143,7 @@ def space_of(
             points = dense(Features(data.matrix, data.metric, normalization).items(np.arange(n)).values)
     is_plain = data.shape[1] <= MAX_PLAIN_FEATURES and data.metric == "euclidean"
     space = replace(space, points=jittered(points, rng) if is_plain else points)
-    if data.metric not in LINEAR_METRICS or not (data.has_genes or data.by_column):
+    if data.metric == "precomputed" or not (data.has_genes or data.by_column):
         return None, space
     rows = np.arange(n, dtype=np.int32)
     if len(sample) == n:

@@ -9,9 +9,9 @@ from ._coclustering import CoclusterRuns, EmbedAxes
 from ._confidence import Confidence, ItemConsensus
 from ._consensus import Consensus
 from ._descend import Descend
-from ._embed import LINEAR_METRICS, Components, Embed, Embedding
+from ._embed import LINEAR_METRICS, Components, Embed, Embedding, geodesic_scaling
 from ._imputation import FILLED_WITH, Imputation, fill, missing_in, observed_means
-from ._join import CONSTRAINED, DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, Joiner, Node, Pairs, vote
+from ._join import CONSTRAINED, DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, Joiner, Node, Pairs, verdict_of_links
 from ._landmark_ensemble import LandmarkEnsemble
 from ._landmarks import Landmarks
 from ._learn_metric import LearnMetric, Whitening
@@ -76,6 +76,7 @@ __all__ = [
     "Workers",
     "choose_transform",
     "fill",
+    "geodesic_scaling",
     "jittered",
     "looks_logged",
     "missing_in",
@@ -83,7 +84,7 @@ __all__ = [
     "originals_of",
     "thinned",
     "variable_features",
-    "vote",
+    "verdict_of_links",
     "with_levels",
     "with_major_groups",
     "with_mixtures",

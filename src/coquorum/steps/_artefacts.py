@@ -22,14 +22,12 @@ _N_QUANTILES = 64
 
 
 def without_artefacts(items: Items, rng: np.random.Generator) -> Items:
-    """Return the items without the effect of their depth or, if that is even, without rounding and skew."""
+    """Return the items without the effect of their depth or, if that is even, without rounding."""
     x = variable_features(items.values)
     if (corrected := without_depth(x)) is not None:
         # What is left has no ties and no zeros, on which ranks and most other metrics depend.
         return Items(corrected, items.metric if items.metric in {"pearson", "uncentered"} else "euclidean")
-    if items.metric != "euclidean":
-        return items
-    return Items(_without_skew(x if x.shape[1] >= _MIN_GENES else jittered(x, rng)))
+    return Items(jittered(x, rng) if items.metric == "euclidean" and x.shape[1] < _MIN_GENES else x, items.metric)
 
 
 def variable_features(values: Matrix) -> Array:
@@ -123,11 +121,14 @@ def in_like_space(features: Array, points: Array, n_components: int = 20) -> Arr
     return features @ np.linalg.qr(features.T @ leading)[0]
 
 
-def _without_skew(x: Array) -> Array:
+def without_skew(items: Items) -> Items:
     """Give each feature the Box-Cox transform with the straightest normal probability plot, and keep its spread.
 
     The transforms are smooth and monotone, so a gap between clusters stays a gap.
     """
+    if items.metric != "euclidean":
+        return items
+    x = dense(items.values)
     spread = x.std(axis=0, dtype=np.float64)
     z = ((x - x.mean(axis=0, dtype=np.float64)) / np.where(spread > 0, spread, 1)).astype(np.float32)
     signs = np.where((z * z * z).sum(axis=0) < 0, np.float32(-1), np.float32(1))
@@ -137,7 +138,7 @@ def _without_skew(x: Array) -> Array:
     best = np.argmax([normal @ _standardized(_box_cox(quantiles, *transform)) for transform in _BOX_COX], axis=0)
     for i, transform in enumerate(_BOX_COX):
         z[:, best == i] = _box_cox(z[:, best == i], *transform)
-    return _standardized(z) * signs * spread
+    return Items(_standardized(z) * signs * spread)
 
 
 def _box_cox(x: Array, power: float, shift: float) -> Array:

@@ -14,6 +14,7 @@ _MAX_SEPARATION_OF_PIECES = 3.0
 # An item moves if another cluster's mean is this many times nearer than its own, in squared distance, and that distance
 # is at most this many times the cluster's median.
 _NEARER, _TYPICAL = 2.0, 2.0
+_RARE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,21 @@ class Descend:
 
     def enters_answer(self, tree: Node) -> bool:
         """Tell whether the splits of one consensus inside a cluster belong in the answer."""
-        own = (node for node in tree.walk() if node.children and node.depth == tree.depth)
-        return any(node.kind == DISTINCT and node.separation > self.min_separation for node in own)
+        for node in (node for node in tree.walk() if node.kind == DISTINCT and node.depth == tree.depth):
+            smaller, larger = sorted(len(child.rows) for child in node.children)
+            # A handful of like items, such as the cells of one embryo, is no type, unless it stands beside very many.
+            if node.separation > self.min_separation and smaller >= min(self.min_size, _RARE_SHARE * larger):
+                return True
+        return False
 
-    def mend(self, tree: Node, parts: list[Node], pairs: Pairs) -> None:
-        """Gather the small types that lacked landmarks, and so were scattered over the ``parts`` of ``tree``."""
+    def mend(self, tree: Node, parts: list[Node], pairs: Pairs) -> list[Node]:
+        """Gather the small types that lacked landmarks, and so were scattered over the ``parts`` of ``tree``.
+
+        Return the leaves that have changed enough to be clustered again.
+        """
         part_of = {leaf: part for part in parts for leaf in part.leaves()}
-        _move_strays(list(part_of), np.array([parts.index(part) for part in part_of.values()]), pairs.space.points)
+        before = tree.labels(len(pairs.space.points))
+        _move_strays(list(part_of), pairs.space.points)
         parent_of = {child: node for node in tree.walk() for child in node.children}
         for leaf in sorted(part_of, key=lambda leaf: len(leaf.rows)):
             if parent_of[leaf].kind == DISTINCT and parent_of[leaf].depth > tree.depth:
@@ -60,6 +69,8 @@ class Descend:
                 dip, adjusted = pairs(*pairs.closest(*(child.leaves() for child in node.children)))
                 if adjusted <= pairs.test.alpha and dip.separation > self.min_separation:
                     node.kind, node.p_value, node.separation = DISTINCT, adjusted, dip.separation
+        changed = ((leaf, np.unique(before[leaf.rows], return_counts=True)[1]) for leaf in tree.leaves())
+        return [leaf for leaf, origins in changed if origins.sum() - origins.max() >= self.min_size]
 
 
 def _are_pieces(smaller: Node, larger: Node, pairs: Pairs) -> bool:
@@ -71,11 +82,15 @@ def _are_pieces(smaller: Node, larger: Node, pairs: Pairs) -> bool:
     )
 
 
-def _move_strays(leaves: list[Node], parts: Array, points: Array) -> None:
-    """Move the items that plainly belong to a leaf in another part."""
-    samples = [points[thinned(leaf.rows, 500)] for leaf in leaves]
-    centers = np.array([sample.mean(axis=0) for sample in samples])
-    usual = np.array([np.median(np.square(x - center).sum(axis=1)) for x, center in zip(samples, centers, strict=True)])
+def _spread(x: Array) -> tuple[Array, float]:
+    """Return the mean, and the median squared distance from it."""
+    x = thinned(x, 500)
+    return x.mean(axis=0), float(np.median(np.square(x - x.mean(axis=0)).sum(axis=1)))
+
+
+def _move_strays(leaves: list[Node], points: Array) -> None:
+    """Move the items that lie far from their leaf and are typical of another."""
+    centers, usual = map(np.array, zip(*(_spread(points[thinned(leaf.rows, 500)]) for leaf in leaves), strict=True))
     moved: list[list[Array]] = [[] for _ in leaves]
     for i, leaf in enumerate(leaves):
         own = np.concatenate(
@@ -83,7 +98,7 @@ def _move_strays(leaves: list[Node], parts: Array, points: Array) -> None:
         )
         if len(far := np.flatnonzero(own > _NEARER * usual[i])):
             target, squares = (found[:, 0] for found in nearest(points[leaf.rows[far]], centers, 1))
-            moves = (_NEARER * squares < own[far]) & (squares < _TYPICAL * usual[target]) & (parts[target] != parts[i])
+            moves = (_NEARER * squares < own[far]) & (squares < _TYPICAL * usual[target])
             for other in np.unique(target[moves]):
                 moved[other].append(leaf.rows[far[moves & (target == other)]])
             leaf.rows = np.delete(leaf.rows, far[moves])

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator
 
@@ -72,7 +73,7 @@ class Embed:
     def fit(self, items: Items) -> "Embedding | Components":
         """Learn the map from a sample of the items. Where the metric has none, return their components."""
         if items.geometry == "graph":
-            return _geodesic_scaling(items.values)
+            return Components(geodesic_scaling(items))
         if items.metric not in LINEAR_METRICS:
             return _classical_scaling(items, self.n_components or 1)
         # The seed is fixed, as the components are meant to be exact. Small sparse data gives what dense data does.
@@ -224,10 +225,12 @@ def _classical_scaling(items: Items, n_components: int) -> Components:
     return Components(left * np.sqrt(strength * (np.vecdot(left.T, right.T) > 0)))
 
 
-def _geodesic_scaling(graph: Matrix) -> Components:
-    """Place the items by their shortest paths to a few, which are spread over the graph (Brandes and Pich 2007)."""
-    graph = with_entries(graph, entries(graph) + 1e-6 * (entries(graph).max(initial=0) or 1))  # 0 would be no edge
-    graph, paths, rng = graph.maximum(graph.T), [], np.random.default_rng(0)
+def geodesic_scaling(items: Items) -> Array:
+    """Place the items of a neighbour graph by their shortest paths to a few (Brandes and Pich 2007)."""
+    edges = entries(items.values)
+    graph = with_entries(items.values, edges + 1e-6 * (edges.max(initial=0) or 1))  # 0 would be no edge
+    graph, rng = sparse.csr_array(graph).maximum(graph.T), np.random.default_rng(0)
+    paths: list[Array] = []
     reached = np.zeros(graph.shape[0], bool)
     while len(paths) < _N_PIVOTS or (not reached.all() and len(paths) < 8 * _N_PIVOTS):
         # Each connected component gets one first.
@@ -238,7 +241,7 @@ def _geodesic_scaling(graph: Matrix) -> Components:
     squares -= squares.mean(axis=0)
     squares -= squares.mean(axis=1, keepdims=True)
     scores = squares @ principal_axes(squares, _N_GEODESIC_COMPONENTS)
-    return Components(scores / np.sqrt(scores.std(axis=0) + 1e-30))
+    return scores / np.sqrt(scores.std(axis=0) + 1e-30)
 
 
 def inner_products(items: Items, dtype: type = np.float32) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from coquorum.core import Array, Items, Links
 
-from ._dip_test import Dip
+from ._dip_test import MIN_SIDE, Dip
 from ._split_test import Space, SplitTest, thinned
 
 DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, CONSTRAINED = "distinct", "gradient", "mixture", "unsupported", "constrained"
@@ -22,7 +22,9 @@ _ITEMS_FOR_HALF = 10
 _MAX_SEPARATION_TO_TOUCH, _MIN_ITEMS_TO_TOUCH = 4.0, 15
 # Clusters that the runs never part are joined as if they lay at this share of their distance.
 _ALWAYS_JOINED = 0.1
-_MIN_SEPARATION_OF_STRAYS, _MAX_SHARE_OF_STRAYS = 6.0, 0.1
+# No two pieces of one population lie this many standard deviations apart.
+_MIN_SEPARATION_OF_TYPES = 6.0
+_MAX_SHARE_OF_STRAYS = 0.1
 
 
 @dataclass(eq=False)
@@ -54,7 +56,7 @@ class Node:
 
     def strays(self) -> Array:
         """Return the items of the small sides of unsupported splits that lie far apart all the same."""
-        far = (node for node in self.walk() if node.kind == UNSUPPORTED and node.separation > _MIN_SEPARATION_OF_STRAYS)
+        far = (node for node in self.walk() if node.kind == UNSUPPORTED and node.separation > _MIN_SEPARATION_OF_TYPES)
         sides = (sorted((child.rows for child in node.children), key=len) for node in far)
         return np.concatenate(
             [self.rows[:0], *(small for small, large in sides if _MAX_SHARE_OF_STRAYS * len(large) > len(small))]
@@ -99,6 +101,14 @@ class Pairs:
         if (pair := frozenset((a, b))) not in self._found:
             self._found[pair] = self.test.dip(self.space, a.rows, b.rows)
         return self._found[pair]
+
+    def of_pools(self, a: Node, b: Node) -> tuple[Dip, float]:
+        """Do the same for pooled clusters. One that holds many types may show no dip, though its nearest part does."""
+        found = self(a, b)
+        if found[1] <= self.test.alpha or not (a.children or b.children):
+            return found
+        nearest = self(*self.closest(a.leaves(), b.leaves()))
+        return nearest if nearest[1] <= self.test.alpha and nearest[0].separation > _MIN_SEPARATION_OF_TYPES else found
 
     def centers(self, nodes: list[Node]) -> Array:
         """Return the mean of each node."""
@@ -155,11 +165,12 @@ class Joiner:
 
     def _pooled(self) -> list[Node]:
         """Merge the least separated two clusters without a dip, until all neighbours have one."""
-        alive, queue, order = list(self._clusters), [], count()
+        alive, order = list(self._clusters), count()
+        queue: list[tuple[int, float, int, Node, Node]] = []
 
         def offer(a: Node) -> None:
             for b in self._pairs.neighbors(a, [other for other in alive if other is not a]):
-                (dip, adjusted), smaller = self._pairs(a, b), min(len(a.rows), len(b.rows))
+                (dip, adjusted), smaller = self._pairs.of_pools(a, b), min(len(a.rows), len(b.rows))
                 # The two arms of a curve have a dip between them along any straight line, though they touch.
                 if adjusted > self._alpha or self._pairs.touch(a, b):
                     strength = dip.separation**2 * smaller / (smaller + _ITEMS_FOR_HALF)
@@ -182,11 +193,15 @@ class Joiner:
             if not node.children:
                 continue
             a, b = node.children
-            if above <= self._alpha:
+            if min(len(a.rows), len(b.rows)) < MIN_SIDE and not (a.children or b.children):
+                node.p_value = 1.0  # whatever the node holds, an item or two are no part of it
+            elif above <= self._alpha:
                 node.p_value = max(test.gradient(self._pairs.space, a.rows, b.rows, rng), above)
             else:
                 node.p_value = above
-            has_dip = self._pairs(a, b)[0].p_value <= self._alpha and not self._pairs.touch(a, b)
+            dip = self._pairs(a, b)[0]
+            level = self._alpha * (1 if dip.separation > _MIN_SEPARATION_OF_TYPES else self._pairs.test.dip_share)
+            has_dip = dip.p_value <= level and not self._pairs.touch(a, b)
             node.kind = UNSUPPORTED if node.p_value > self._alpha else DISTINCT if has_dip else GRADIENT
             above = 0.0 if node.kind == UNSUPPORTED and self._vote(a, b) < 0 else node.p_value
             stack += [(a, above), (b, above)]
@@ -209,7 +224,7 @@ class Joiner:
 
     def _weakest(self, first: list[Node], second: list[Node]) -> tuple[Dip, float]:
         """Return the test of the nearest two pools across a split. Two that are no neighbours may be too small."""
-        dip, adjusted = self._pairs(*self._pairs.closest(first, second))
+        dip, adjusted = self._pairs.of_pools(*self._pairs.closest(first, second))
         if adjusted > self._alpha:
             sides = [Node(np.concatenate([pool.rows for pool in side])) for side in (first, second)]
             return min(self._pairs(*sides), (dip, adjusted), key=lambda found: found[1])
@@ -224,10 +239,10 @@ class Joiner:
         return node
 
     def _vote(self, a: Node, b: Node) -> int:
-        return vote(self._links, a.rows, b.rows)
+        return verdict_of_links(self._links, a.rows, b.rows)
 
 
-def vote(links: Links | None, first: Array, second: Array) -> int:
+def verdict_of_links(links: Links | None, first: Array, second: Array) -> int:
     """Return 1 if the constraints join two clusters, -1 if they part them, and 0 if they are too few to say."""
     if links is None:
         return 0

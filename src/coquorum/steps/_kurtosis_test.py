@@ -17,7 +17,9 @@ _DIMENSIONS, _ITEMS_PER_DIMENSION = (1, 2, 3, 4, 6), 4
 _LOWER_TAIL = 0.72
 # No real population is exactly Gaussian, which among many items would be enough to reject.
 _MISFIT = 0.07
-_N_FEATURES = 300
+# An item with this share of a leading component's variance would pass for a cluster by itself, and is left out.
+_MAX_LEVERAGE = 0.5
+_MIN_ITEMS, _N_FEATURES = 10, 300
 
 
 def kurtosis_test(points: Array, features: Array | None, first: Array | None, n_on_sphere: int | None) -> float:
@@ -26,11 +28,17 @@ def kurtosis_test(points: Array, features: Array | None, first: Array | None, n_
     What ``features`` that are flat or two-valued by themselves explain is no evidence. Nor is it if rows have been
     scaled to one length, in ``n_on_sphere`` dimensions.
     """
-    x = points - points.mean(axis=0, dtype=np.float64)
-    if not x.any():
-        return 1.0
-    leading = x @ principal_axes(x, max(_DIMENSIONS))
-    leading /= leading.std(axis=0)
+    rows = np.arange(len(points))
+    for is_last in (False, False, True):
+        x = points[rows] - points[rows].mean(axis=0, dtype=np.float64)
+        if len(x) < _MIN_ITEMS or not x.any():
+            return 1.0
+        leading = x @ principal_axes(x, max(_DIMENSIONS))
+        leading /= leading.std(axis=0)
+        if is_last or (is_usual := np.square(leading[:, :2]).max(axis=1) < _MAX_LEVERAGE * len(x)).all():
+            break
+        rows = rows[is_usual]
+    features, first = (None if values is None else values[rows] for values in (features, first))
     most = min(leading.shape[1], len(x) // _ITEMS_PER_DIMENSION)
     subspaces = [leading[:, :d] for d in _DIMENSIONS if d <= most]
     if first is not None and MIN_SIDE <= first.sum() <= len(x) - MIN_SIDE:
@@ -62,7 +70,9 @@ class _Allowance:
             self._features = x - x.mean(axis=0)
             z = self._features / (x.std(axis=0) + 1e-20)
             squares = z * z
-            self._flatness = (3 + (squares * z).mean(axis=0) ** 2 - (squares * squares).mean(axis=0)).clip(0, 2)
+            # Skew with light tails is a rare group, unless the feature is discrete.
+            skews = np.where((x == x.min(axis=0)).sum(axis=0) > 1, (squares * z).mean(axis=0), 0)
+            self._flatness = (3 + skews**2 - (squares * squares).mean(axis=0)).clip(0, 2)
 
     def __call__(self, z: Array) -> float:
         d, share = z.shape[1], 1.0

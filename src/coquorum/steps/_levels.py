@@ -20,26 +20,28 @@ _N_AVERAGED = 200
 
 
 def with_major_groups(tree: ClusterTree, points: Array) -> ClusterTree:
-    """Set the coarse level: of the answer and the cuts above it, the one with the widest mean silhouette."""
+    """Set the coarse level: the cut with the widest mean silhouette, weighted by how many pairs of items it parts.
+
+    Without the weight, it would set one small, distant cluster against all the rest. The answer is a candidate only if
+    all its splits are distinct, and no cut with an unsupported split is.
+    """
     if tree.n_answer < 2:
         return tree
-    rows = thinned(np.arange(len(points)), _N_SCORED)
-    leaves, distances = tree.leaves[rows], Items(points[rows]).distances
-    sums, sizes = tree.totals(one_hot(leaves, len(tree.parents)).T @ distances), tree.take(rows).sizes
-    unsupported = np.flatnonzero(tree.splits["kind"][: tree.n_answer] == UNSUPPORTED)
-    most = max(unsupported.min(initial=tree.n_answer), 1)
+    rows, kinds = thinned(np.arange(len(points)), _N_SCORED), tree.splits["kind"].to_numpy()[: tree.n_answer]
+    leaves, sizes = tree.leaves[rows], tree.take(rows).sizes
+    sums = tree.totals(one_hot(leaves, len(tree.parents)).T @ Items(points[rows]).distances)
 
-    def silhouette(n_splits: int) -> float:
+    def score(n_splits: int) -> float:
         clusters, own = np.unique(tree.ancestors(n_splits)[leaves], return_inverse=True)
         at, n = (own, np.arange(len(own))), sizes[clusters]
         means = sums[clusters] / n[:, None]
         within, means[at] = means[at] * n[own] / (n[own] - 1).clip(1), np.inf
         ratios = within / (means.min(axis=0) + 1e-30)
-        return (
-            float(np.mean(np.where(ratios < 1, 1 - ratios, 1 / ratios.clip(1) - 1) * (n[own] > 1))) if len(n) > 1 else 0
-        )
+        widths = np.where(ratios < 1, 1 - ratios, 1 / ratios.clip(1) - 1) * (n[own] > 1)
+        return float(widths.mean() * np.sqrt(1 - np.square(n / len(own)).sum()))
 
-    return replace(tree, n_coarse=int(max([*range(1, min(most, _MAX_COARSE)), most], key=silhouette)))
+    most = max(np.flatnonzero(kinds == UNSUPPORTED).min(initial=tree.n_answer - (kinds != DISTINCT).any()), 1)
+    return replace(tree, n_coarse=int(max([*range(1, min(most, _MAX_COARSE)), most], key=score)))
 
 
 def with_mixtures(tree: ClusterTree, space: Space) -> ClusterTree:

@@ -48,7 +48,8 @@ class ClusterTree:
         moments = {leaf: np.r_[len(leaf.rows), total] for leaf, total in zip(leaves, sums, strict=True)}
         for node in (node for node in reversed(list(root.walk())) if node.children):
             moments[node] = moments[node.children[0]] + moments[node.children[1]]
-        number, ordered, queue, order = {root: 0}, [], [], count()
+        number, ordered, order = {root: 0}, [], count()
+        queue: list[tuple[bool, bool, float, int, Node]] = []
 
         def offer(node: Node) -> None:
             if node.children:
@@ -140,7 +141,8 @@ class ClusterTree:
         sizes[np.arange(len(sizes)), sizes.argmax(axis=1)] = 0
         if np.count_nonzero(sizes) < n_more:
             return None
-        node_of, divided = np.arange(len(sizes), dtype=np.int32).repeat(width).reshape(-1, width), []
+        node_of = np.arange(len(sizes), dtype=np.int32).repeat(width).reshape(-1, width)
+        divided: list[int] = []
         rest = np.arange(len(sizes))
         for leaf, piece in (divmod(i, width) for i in np.argsort(-sizes.ravel(), kind="stable")[:n_more]):
             new = len(sizes) + 2 * len(divided)

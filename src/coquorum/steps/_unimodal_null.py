@@ -7,29 +7,33 @@ from scipy.special import chdtri, stdtr
 
 from coquorum.core import Array, Items, dense, kmeans, principal_axes, unit_rows
 
-from ._artefacts import without_artefacts
+from ._artefacts import without_artefacts, without_skew
 from ._embed import inner_products
 
 _KS = (2, 3, 4, 6, 9)
 _MAX_DIMENSIONS = 10
 # Replicates are drawn in rounds of these sizes. A round is the last if the p-value lies outside this range.
 _ROUNDS, _UNDECIDED = (6, 12, 22), (1e-4, 0.3)
-# Small samples understate the skew. The most is that of a gamma distribution of shape 0.44.
-_SKEW_FACTOR, _MAX_SKEW = 1.4, 3.0
+# Small samples understate the skew. The most is that of a gamma distribution of shape 0.25.
+_SKEW_FACTOR, _MAX_SKEW = 1.4, 4.0
 # The costs at five values of k are correlated, and act like this many independent tests.
 _N_TESTS = 2.5
 
 
 def simulation_test(items: Items, rng: np.random.Generator) -> float:
-    """Return the p-value against both an elliptical distribution and a mixture of independent, skewed sources."""
-    items = without_artefacts(items, rng)
-    if not items.twins.any() or not (x := _coordinates(items)).any():
-        return 1.0
-    leading = _leading(x / abs(x).max())
-    observed = _costs(scores := _winsorized(leading), rng)
-    if (p_value := _compare(observed, _elliptical(scores), rng)) > _UNDECIDED[1]:
-        return p_value
-    return max(p_value, _compare(observed, _skewed(leading), rng))
+    """Return the p-value against two nulls: features that are each skewed, and a mixture of skewed sources.
+
+    Under the first, the items are elliptical once each feature is transformed.
+    """
+    items, p_value = without_artefacts(items, rng), 0.0
+    for view, null in ((without_skew, _elliptical), (lambda items: items, _skewed)):
+        if not items.twins.any() or not (x := _coordinates(view(items))).any():
+            return 1.0
+        leading = _leading(x / abs(x).max())
+        p_value = max(p_value, _compare(_costs(_winsorized(leading), rng), null(leading), rng))
+        if p_value > _UNDECIDED[1]:
+            break
+    return p_value
 
 
 def _compare(observed: Array, replicate: Callable[[np.random.Generator], Array], rng: np.random.Generator) -> float:
@@ -73,6 +77,7 @@ def _winsorized(x: Array) -> Array:
 
 def _elliptical(scores: Array) -> Callable[[np.random.Generator], Array]:
     """Make replicates that keep the spread of each axis and the radius of each item, in random directions."""
+    scores = _winsorized(scores)
     scores = scores @ principal_axes(scores, scores.shape[1])
     spread = np.linalg.norm(scores, axis=0)
     radii = np.linalg.norm(scores / spread, axis=1, keepdims=True)

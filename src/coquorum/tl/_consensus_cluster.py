@@ -39,13 +39,14 @@ def consensus_cluster(
     executor: Any = None,
     key_added: str | None = None,
 ) -> None:
-    """Find robust clusters, their number, and a confidence for each item, with nothing to tune.
+    """Find a tree of robust clusters, with a test of each split and a confidence for each item.
 
     Parameters
     ----------
     {adata}
     n_clusters
         The number of clusters, or a range to choose from. By default the data decides, and the answer can be one.
+        A split that your number asks for and the data does not support is marked as such.
     methods
         What makes the runs, as in `ensemble`: names of clusterers or scikit-learn estimators, or a dict from each to
         parameters of its own. Any that takes a number of clusters gets a range of them. By default, Leiden and k-means.
@@ -56,8 +57,8 @@ def consensus_cluster(
         What is done to a copy of the matrix first. ``"counts"`` scales by depth and takes log1p, ``"log"`` takes
         log2, and ``"standardize"`` z-scores each feature. ``"auto"`` picks counts, log or ``"none"`` from the values.
     alpha
-        The level of the test for any clusters at all, or ``None`` to skip it. It is also skipped when
-        ``n_clusters`` or cannot-links are given.
+        The chance, over the whole tree, that any single population is split. With ``None``, the first split is made
+        whatever its test says, so that there are at least two clusters.
     {axis}
     use
         The matrix: ``"X"``, ``"layers.counts"``, ``"obsm.X_pca"``, ``"obsp.d"`` or an anndata accessor. For cells,
@@ -77,7 +78,8 @@ def consensus_cluster(
 
     Returns
     -------
-    Nothing. Sets the slots that `consensus` does, and stores the runs under ``key + "_ensemble"``.
+    Nothing. Sets the slots that `consensus` does, and stores the runs under ``key + "_ensemble"``. The major groups are
+    in ``obs[key + "_coarse"]`` and all supported splits in ``obs[key + "_fine"]``; `coquorum.get.tree` has the tests.
     ``uns[key]`` has ``n_clusters``, the ``reason`` for it, the ``p_value`` and the ``recipe`` as it was resolved.
 
     Examples

@@ -22,7 +22,8 @@ def recut(
 ) -> None:
     """Give a stored consensus another number of clusters, without repeating a base run.
 
-    The steps, their parameters and the constraints stay as they were, and so does the p-value. The number of
+    A result with a tree is cut where that reaches the number. Beyond it, the runs divide its leaves further, by splits
+    that are marked as unsupported. The steps, their parameters and the constraints stay as they were. The number of
     clusters that was first found gives that answer again.
 
     Parameters

@@ -31,7 +31,7 @@ def stability(
     executor: Any = None,
     key_added: str | None = None,
 ) -> None:
-    """Score clusters that you already have, item by item, against the runs that `consensus_cluster` would make.
+    """Test and score clusters that you already have, against the runs that `consensus_cluster` would make.
 
     Parameters
     ----------
@@ -52,7 +52,8 @@ def stability(
     Returns
     -------
     Nothing. Sets the slots that `consensus_cluster` does, with your clusters under your names, so that
-    `coquorum.get.clusters` gives the confidence per cluster and every plot works.
+    `coquorum.get.clusters` gives the confidence per cluster and every plot works. In `coquorum.get.tree`, clusters that
+    an unsupported split parts should merge, and a cluster with nodes below it hides more.
 
     Examples
     --------
