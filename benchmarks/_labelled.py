@@ -50,11 +50,17 @@ def quiet():
     warnings.simplefilter("ignore")
 
 
-def map_sets(function, sets, n_jobs):
-    """Return ``function(path)`` for each of `labelled_sets`, from processes of one thread, the largest sets first."""
+def in_processes(function, tasks, n_jobs):
+    """Return ``function(task)`` for each task, from processes of one thread."""
     with ProcessPoolExecutor(n_jobs, get_context("spawn"), _start_process) as pool:
-        futures = {path: pool.submit(function, path) for path in sets.sort_values("n", ascending=False)["path"]}
-        return [futures[path].result() for path in sets["path"]]
+        return list(pool.map(function, tasks))
+
+
+def map_sets(function, sets, n_jobs):
+    """Do so for the paths of `labelled_sets`, starting with the largest."""
+    paths = list(sets.sort_values("n", ascending=False)["path"])
+    found = dict(zip(paths, in_processes(function, paths, n_jobs), strict=True))
+    return [found[path] for path in sets["path"]]
 
 
 def show(title, table):

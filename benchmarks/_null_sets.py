@@ -4,10 +4,10 @@ import anndata as ad
 import numpy as np
 
 
-def null_set(kind, seed, *, most=3_000, n=None):
-    """Return the values of one of `KINDS`. The sizes, from 20 items to ``most``, and the parameters vary by seed."""
+def null_set(kind, seed, sizes):
+    """Return the values of one of `KINDS`. The number of items, within ``sizes``, and all else vary by seed."""
     rng = np.random.default_rng([list(KINDS).index(kind), seed])
-    n, p = n or _between(rng, 20, most), _between(rng, 200 if kind == "uneven depth" else 3, 1_500)
+    n, p = _between(rng, *sizes), _between(rng, 200 if kind == "uneven depth" else 3, 1_500)
     return KINDS[kind](rng, n, min(p, max(10**7 // n, 200))).astype(np.float32)
 
 

@@ -1,6 +1,13 @@
 """Simulated groups, each hard in one way. A function takes a generator, and returns the values and the classes."""
 
 import numpy as np
+import pandas as pd
+
+
+def best_f1(truth, labels):
+    """Return, per class, its best F1 with any cluster."""
+    table = pd.crosstab(truth[truth >= 0], labels[truth >= 0]).to_numpy()
+    return (2 * table / (table.sum(axis=1, keepdims=True) + table.sum(axis=0))).max(axis=1)
 
 
 def _planted(rng, sizes, n_genes, n_markers, shift, nuisance=0.0):
@@ -42,12 +49,16 @@ def faint_rare_type(rng):
     return x, label
 
 
+def atlas(rng, n_cells, n_types, n_classes):
+    """Types around the centres of their classes, with sizes as one over their rank. It returns the classes too."""
+    shares, classes = 1 / np.arange(1, n_types + 1), np.arange(n_types) % n_classes
+    label = rng.choice(n_types, n_cells, p=shares / shares.sum())
+    centers = rng.normal(0, 3, (n_classes, 50))[classes] + rng.normal(0, 1.2, (n_types, 50))
+    return (centers[label] + rng.normal(size=(n_cells, 50))).astype(np.float32), label, classes[label]
+
+
 def nested_atlas(rng):
-    """Sixty types in ten classes, with sizes as one over their rank."""
-    shares = 1 / np.arange(1, 61)
-    label = rng.choice(60, 12_000, p=shares / shares.sum())
-    centers = rng.normal(0, 3, (10, 50))[np.arange(60) % 10] + rng.normal(0, 1.2, (60, 50))
-    return centers[label] + rng.normal(size=(len(label), 50)), label
+    return atlas(rng, 12_000, 60, 10)[:2]
 
 
 def many_small_groups(rng):

@@ -4,6 +4,7 @@
 
 The loss is the fall in the adjusted Rand index, averaged over k given and not given. Its standard error comes from the
 differences between seeds. The simulations take the mean F1 of the classes instead, in which a rare class counts too.
+Stability is the index between the answers for two seeds.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 
 import coquorum as cq
 from _labelled import cluster, labelled_sets, map_sets, read_set, show
-from _simulations import SIMULATIONS
+from _simulations import SIMULATIONS, best_f1
 from coquorum import steps
 
 FOLDERS = ("singlecell", "microarray", "cohorts", "many_types", "batches", "raw")
@@ -37,6 +38,8 @@ WITHOUT = {
     "k-means runs": {"base_runs": steps.BaseRuns(methods={"leiden": {"n_iterations": 1}})},
     "outliers as noise in the runs": {"outliers": steps.Outliers(z_range=(1e6, 2e6))},
     "rejoin": {"consensus": steps.Consensus("agglomerative")},
+    "the descent": {"descend": None},
+    "the simulations": {"test": steps.SplitTest(max_simulated=0)},
     "core share": {"confidence": steps.Confidence(core_power=0)},
     "item consensus": {"confidence": steps.Confidence(consensus_power=0)},
     "doubting mixtures": {"confidence": steps.Confidence(doubt_mixtures=False)},
@@ -44,8 +47,7 @@ WITHOUT = {
 
 
 def mean_f1(truth, labels):
-    table = pd.crosstab(truth[truth >= 0], labels[truth >= 0]).to_numpy()
-    return (2 * table / (table.sum(axis=1, keepdims=True) + table.sum(axis=0))).max(axis=1).mean()
+    return best_f1(truth, labels).mean()
 
 
 def confidence_auroc(truth, labels, confidence):
@@ -55,7 +57,7 @@ def confidence_auroc(truth, labels, confidence):
 
 def score(source, names, n_seeds):
     """Return a row per seed and heuristic for a labelled set, or for a simulation."""
-    rows = []
+    rows, previous = [], {}
     for seed in range(n_seeds):
         if callable(source):
             x, truth = source(np.random.default_rng(seed))
@@ -67,8 +69,10 @@ def score(source, names, n_seeds):
             run = partial(cluster, adata, recipe=cq.Recipe(**WITHOUT[name]), rng=seed, n_jobs=1)
             given, free = run(len(np.unique(truth[truth >= 0]))), run()
             auroc = confidence_auroc(truth, free, adata.obs["consensus_confidence"])
-            rows.append((name, seed, (measure(truth, given) + measure(truth, free)) / 2, auroc))
-    return pd.DataFrame(rows, columns=["without", "seed", "score", "confidence AUROC"])
+            stability = np.nan if callable(source) or not seed else ari(previous[name], free)
+            previous[name] = free
+            rows.append((name, seed, (measure(truth, given) + measure(truth, free)) / 2, auroc, stability))
+    return pd.DataFrame(rows, columns=["without", "seed", "score", "confidence AUROC", "stability"])
 
 
 def losses(scores, value):
@@ -96,7 +100,7 @@ if __name__ == "__main__":
     table = {"all": losses(real, "score"), **{kind: losses(part, "score") for kind, part in real.groupby("kind")}}
     show(
         "Loss on the labelled sets",
-        pd.DataFrame(table).assign(**{"confidence AUROC": losses(real, "confidence AUROC")}),
+        pd.DataFrame(table).assign(**{name: losses(real, name) for name in ("confidence AUROC", "stability")}),
     )
     by_simulation = scores.query("kind == 'simulated'").groupby("set")
     show("Loss on the simulations", pd.DataFrame({name: losses(part, "score") for name, part in by_simulation}))

@@ -1,6 +1,6 @@
 """Measure the default answer of `consensus_cluster` on labelled and on simulated data.
 
-    COQUORUM_DATA=... python benchmarks/accuracy.py [sets] [nulls] [raw] [landmarks] [labels]
+    COQUORUM_DATA=... python benchmarks/accuracy.py [sets] [rare] [raw] [landmarks] [labels]
     COQUORUM_DATA=... python benchmarks/accuracy.py sets --folders batches cohorts --seeds 1
 
 It prints Markdown tables. Scores are adjusted Rand indices, from scikit-learn.
@@ -20,7 +20,6 @@ from sklearn.metrics import roc_auc_score, silhouette_samples
 
 import coquorum as cq
 from _labelled import cluster, data_folder, labelled_sets, map_sets, quiet, read_set, show
-from _null_sets import HARDER_KINDS, KINDS, null_set
 
 SEEDS = (0, 1, 2)
 FOLDERS = ("singlecell", "microarray", "batches", "many_types", "cohorts")
@@ -52,7 +51,15 @@ def score_set(path, seeds):
 def score_answer(adata, truth, seed):
     """Return the labels with k not given, and the scores with and without it."""
     given, labels = (cluster(adata, k, rng=seed, n_jobs=1) for k in (len(np.unique(truth)), None))
-    row = {"k found": labels.max() + 1.0, "k not given": ari(truth, labels), "k given": ari(truth, given)}
+    coarse, answer, fine = (ari(truth, adata.obs[f"consensus{level}"]) for level in ("_coarse", "", "_fine"))
+    row = {"k found": labels.max() + 1.0, "k not given": answer, "coarse": coarse, "fine": fine}
+    row |= {
+        "coarse or answer": max(coarse, answer),
+        "best level": max(coarse, answer, fine),
+        "k given": ari(truth, given),
+    }
+    if "label_coarse" in adata.obs:
+        row["coarse, against its labels"] = ari(adata.obs["label_coarse"], adata.obs["consensus_coarse"])
     return labels, row | {"has clusters": float(labels.any())}
 
 
@@ -121,12 +128,7 @@ def sets(folders, n_seeds, n_jobs):
         show(f"{folder}: means over {len(table)} sets", means.rename_axis("score").to_frame("mean"))
 
 
-def nulls(n_sets=200):
-    kinds = KINDS + HARDER_KINDS
-    sets = (null_set(seed, kinds) for seed in range(n_sets * len(kinds)))
-    found = pd.DataFrame([(kind, cluster(adata).any()) for kind, adata in sets], columns=["null sets", "found"])
-    table = found.groupby("null sets", sort=False)["found"].agg(sets="size", clustered="sum")
-    show("Null sets that get clusters", table)
+def rare():
     rows = {}
     for n_vars in (2, 10, 50, 500):
         x = np.random.default_rng(n_vars).normal(size=(5050, n_vars))
@@ -161,7 +163,7 @@ def landmarks():
         adata = ad.read_h5ad(entry.path)
         rows[entry.set] = {"cells": entry.n}
         for name, size in (("all cells", entry.n), ("a third as landmarks", entry.n // 3)):
-            recipe = cq.Recipe(landmarks=cq.steps.Landmarks(n=size), descend=None)
+            recipe = cq.Recipe(landmarks=cq.steps.Landmarks(n=size))
             scores = [ari(adata.obs["label"], cluster(adata, recipe=recipe, rng=seed)) for seed in SEEDS]
             rows[entry.set][name] = np.mean(scores)
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
@@ -197,7 +199,7 @@ def with_labels(adata, seed):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sets, nulls, raw, landmarks, labels)}
+    parts = {part.__name__: part for part in (sets, rare, raw, landmarks, labels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     options = parser.add_argument_group("for the part `sets`")

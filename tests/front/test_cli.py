@@ -35,6 +35,9 @@ def files(folder="out"):
     return {path.name for path in Path(folder).iterdir()}
 
 
+LEVELS = ["coarse", "coarse_confidence", "fine", "fine_confidence"]
+
+
 @pytest.fixture(autouse=True)
 def _inputs(blobs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -95,7 +98,7 @@ def test_from_a_table_to_a_report(blobs):
     assert "90 samples fall into 3 clusters" in output
     assert files() == {"result.h5ad", "labels.tsv", "tree.tsv", "markers.tsv", "report.html"}
     labels, result = table(), ad.read_h5ad("out/result.h5ad")
-    assert [labels.index.name, *labels] == ["name", "cluster", "confidence", "outlier"]
+    assert [labels.index.name, *labels] == ["name", "cluster", "confidence", "outlier", *LEVELS]
     assert labels["cluster"].astype(str).tolist() == blobs.obs["label"].tolist() == result.obs["consensus"].tolist()
     assert set(table("markers.tsv").loc[2, "name"][:4]) == set(blobs.var_names[8:])
     assert "CD4_CD8" in result.obs

@@ -106,13 +106,13 @@ def test_precomputed_distances_and_graphs(blobs, graph):
 
 
 def test_strays_are_flagged_and_doublets_doubted():
-    adata, rng = clouds([150, 150, 150, 6], 30, 12), np.random.default_rng(1)
+    adata, rng = clouds([150, 150, 144, 12], 30, 12), np.random.default_rng(1)
     adata = ad.AnnData(np.vstack([adata.X, 4 * rng.normal(size=(4, 30)), (adata.X[:8] + adata.X[150:158]) / 2]))
     cq.tl.consensus_cluster(adata)
     confidence, outlier = adata.obs["consensus_confidence"].to_numpy(), adata.obs["consensus_outlier"].to_numpy()
     assert np.flatnonzero(outlier).tolist() == [456, 457, 458, 459]
     assert confidence[456:].max() < 0.5 < confidence[:456].min()
-    assert set(codes(adata)[450:456]).isdisjoint(codes(adata)[:450])
+    assert set(codes(adata)[444:456]).isdisjoint(codes(adata)[:444])
 
 
 def test_no_clusters_is_an_answer(caplog):

@@ -106,11 +106,11 @@ class Answers:
         return replace(free, labels=tree.labels(tree.n_answer), tree=tree, reason=GIVEN_REASON, made_by=made_by)
 
     def _grown(self, result: ConsensusResult, descent: Descent, part: Part, keep: bool) -> ConsensusResult:
-        tree, p_value, strays = descent.grow(part, Clustered(self.ensemble, result.labels), self.request, keep)
-        tree = with_mixtures(with_major_groups(tree, part.space.points), part.space)
-        grown = replace(
-            result, labels=tree.labels(tree.n_answer), tree=tree, p_value=p_value, outlier=result.outlier | strays
+        tree, p_value, outlier = descent.grow(
+            part, Clustered(self.ensemble, result.labels, result.outlier), self.request, keep
         )
+        tree = with_mixtures(with_major_groups(tree, part.space.points), part.space)
+        grown = replace(result, labels=tree.labels(tree.n_answer), tree=tree, p_value=p_value, outlier=outlier)
         if keep or np.array_equal(grown.labels, result.labels):
             return grown
         reason = f"{result.reason} Testing each split, and looking inside each cluster, leaves {grown.n_clusters}."

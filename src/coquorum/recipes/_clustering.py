@@ -62,7 +62,8 @@ class Recipe:
     landmarks: Landmarks = Landmarks()
     learn_metric: LearnMetric = LearnMetric()
     base_runs: BaseRuns = BaseRuns()
-    #: Whether half of the runs see a second embedding, made with ``scale_genes``, so that not all share one's mistakes.
+    #: Whether half of the runs see a second embedding, so that not all share one's mistakes. It has genes of equal
+    #: variance and weight, no common shift, and no learned metric.
     #: By default they do where k is given, genes are reduced to components, and all items are landmarks.
     second_embedding: bool | None = None
     neighbors: NearestLandmarks = NearestLandmarks()
@@ -87,13 +88,15 @@ class Recipe:
         if data.is_graph:  # it has no features to whiten, and its components serve the tests alone
             ensemble, whitening = self._runs(sample, request)
         elif self.second_embedding:
-            scaled = replace(self.embed, scale_genes=True).fit(sample)
+            scaled = replace(self.embed, scale_genes=True, n_ranking_components=0, shift_kept=0).fit(sample)
             second = data.embedded(scaled, normalization, sample, request.workers)
             ensemble, whitening = self._runs(components, request, second)
         else:
             ensemble, whitening = self._runs(components, request)
 
-        descent = self._descent(features, embedding_inside(self, embedding, data))
+        # Shortest paths are too rough a picture of a few items for the simulations to keep their level.
+        recipe = replace(self, test=replace(self.test, max_simulated=0)) if data.is_graph else self
+        descent = recipe._descent(features, embedding_inside(self, embedding, data))
         part = Part(np.arange(data.shape[0]), space, sample if data.is_graph else components)
         result = self._answers(ensemble, request, lambda: sample).first(descent, part)
         model = Model.of(embedding, whitening, components, ensemble.landmarks, result) if whitening else None
@@ -126,9 +129,10 @@ class Recipe:
         base_runs = self.base_runs if second is None else self.base_runs.halved()
         runs = base_runs.run(whitening.whitened(marks.points), marks_links, rng("base_runs"), workers)
         if second is not None:
-            metric = self.learn_metric.fit(second, landmarks, links, rng("second_embed"), workers)
-            whitened = metric.whitened(second.take(landmarks).points)
-            runs = runs.joined(base_runs.run(whitened, marks_links, rng("second_runs"), workers), "embedding")
+            points = second.take(landmarks).points
+            # On this scale no component counts as informative, so the runs see the usual numbers of them.
+            plain = Items((points - points.mean(axis=0)) / (points.std(axis=0).max() or 1))
+            runs = runs.joined(base_runs.run(plain, marks_links, rng("second_runs"), workers), "embedding")
         coordinates = whitening.coordinates(clustered)
         neighbors = self.neighbors.search(coordinates, landmarks, workers)
         outlier_scores = self.outliers.score(clustered, neighbors, workers)
@@ -146,7 +150,8 @@ class Recipe:
             recipe = inside(self, len(clustered if isinstance(clustered, Items) else clustered.scores), group_size)
             ensemble, _ = recipe._runs(clustered, request)
             graph = clustered if isinstance(clustered, Items) else None
-            return Clustered(ensemble, recipe._answers(ensemble, request, lambda: graph).of_runs(None).labels)
+            found = recipe._answers(ensemble, request, lambda: graph).of_runs(None)
+            return Clustered(ensemble, found.labels, found.outlier)
 
         return Descent(self.test, self.descend, cluster, self._scored, features, embed)
 

@@ -49,6 +49,7 @@ class Clustered(NamedTuple):
 
     ensemble: LandmarkEnsemble
     labels: Array
+    outlier: Array
 
 
 class Grown(NamedTuple):
@@ -57,8 +58,8 @@ class Grown(NamedTuple):
     tree: ClusterTree
     #: Of the first split, even if that was undone.
     p_value: float
-    #: The mask of the items in groups that lie far from their cluster, and are too small for a test.
-    strays: Array
+    #: The items that are outliers inside their cluster too, and groups that lie far out but are too small for a test.
+    outlier: Array
 
 
 @dataclass
@@ -76,22 +77,28 @@ class Descent:
     embed: Embed | None = None
     _scores: list[tuple[int, Array, Array, Array]] = field(default_factory=list, init=False)
     _strays: Array = field(init=False)
+    _outlier: Array = field(init=False)
 
     def grow(self, part: Part, first: Clustered, request: Request, keep: bool) -> Grown:
         """Grow the tree over the ``first`` clusters. With ``keep``, those are the answer, whatever the tests say."""
-        self._scores, self._strays = [], np.zeros(len(part.rows), bool)
+        self._scores, self._strays, self._outlier = [], np.zeros(len(part.rows), bool), first.outlier.copy()
         root = self._grown(part, first, request, 0, keep)
         if not (root.children or keep) and self.step is not None:  # the runs may have been too coarse to see anything
             again = self._inside(part, part.rows, request, 1, groups_alone=True)
             root = again if again.children else root
         if not keep:
             _meet_must_links(root, request.links)
+        for node in root.walk():
+            for child in node.children:
+                child.in_answer &= node.in_answer
         shape = len(part.rows), max((depth for depth, *_ in self._scores), default=0)
         confidences, memberships = np.ones((2, *shape), np.float16)
         for depth, rows, confidence, membership in self._scores:
             confidences[rows, depth - 1], memberships[rows, depth - 1] = confidence, membership
         return Grown(
-            ClusterTree.of(root, _coordinates(part, first), confidences, memberships), root.p_value, self._strays
+            ClusterTree.of(root, _coordinates(part, first), confidences, memberships),
+            root.p_value,
+            self._outlier | self._strays,
         )
 
     def _grown(self, part: Part, found: Clustered, request: Request, depth: int, keep: bool = False) -> Node:
@@ -119,9 +126,9 @@ class Descent:
             for leaf, subtree in zip(large, self._subtrees(part, large, tree.depth + 1, request, rng), strict=True):
                 # A piece of a single population need not look like one, but it has no dip.
                 if subtree.children and (leaf not in doubtful or subtree.kind == DISTINCT):
-                    enters = step.enters_answer(subtree) and not keep
+                    step.choose_for_answer(subtree)
                     for node in subtree.walk():
-                        node.rows, node.in_answer = leaf.rows[node.rows], node.in_answer and enters
+                        node.rows, node.in_answer = leaf.rows[node.rows], node.in_answer and not keep
                     leaf.become(subtree)
 
         divide(leaves)
@@ -190,6 +197,7 @@ class Descent:
 
     def _record(self, tree: Node, part: Part, found: Clustered, depth: int) -> None:
         if depth:
+            self._outlier[part.rows] &= found.outlier  # a rare type without landmarks above has them here
             scored = self.score(found.ensemble, labels := tree.labels(len(part.rows)))
             self._scores.append(
                 (depth, part.rows, scored.confidence, scored.membership[np.arange(len(labels)), labels])

@@ -32,22 +32,23 @@ class Descend:
     n_sample: int = 2_000
     #: Smaller clusters are left as they are.
     min_size: int = 12
-    #: The splits inside a cluster enter the answer if one is distinct, and its sides lie this many standard deviations
-    #: apart. The runs above were then too coarse. Otherwise they show in the fine level alone.
+    #: A split inside a cluster enters the answer if it is distinct, and its sides lie this many standard deviations
+    #: apart. The runs above were then too coarse. Other splits show in the fine level alone.
     min_separation: float = 5.0
 
     def __post_init__(self) -> None:
         for name in ("n_runs", "n_pilot_runs", "n_landmarks", "n_components", "max_landmarks", "n_sample", "min_size"):
             positive(name, getattr(self, name))
 
-    def enters_answer(self, tree: Node) -> bool:
-        """Tell whether the splits of one consensus inside a cluster belong in the answer."""
-        for node in (node for node in tree.walk() if node.kind == DISTINCT and node.depth == tree.depth):
+    def choose_for_answer(self, tree: Node) -> None:
+        """Of the splits by one consensus inside a cluster, leave in the answer the clear ones and those above them."""
+        own = [node for node in tree.walk() if node.children and node.depth == tree.depth]
+        for node in reversed(own):
             smaller, larger = sorted(len(child.rows) for child in node.children)
             # A handful of like items, such as the cells of one embryo, is no type, unless it stands beside very many.
-            if node.separation > self.min_separation and smaller >= min(self.min_size, _RARE_SHARE * larger):
-                return True
-        return False
+            is_handful = _RARE_SHARE * larger < smaller < self.min_size
+            is_clear = node.kind == DISTINCT and node.separation > self.min_separation and not is_handful
+            node.in_answer = is_clear or any(child.in_answer for child in node.children if child in own)
 
     def mend(self, tree: Node, parts: list[Node], pairs: Pairs) -> list[Node]:
         """Gather the small types that lacked landmarks, and so were scattered over the ``parts`` of ``tree``.
