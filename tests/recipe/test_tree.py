@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.neighbors import kneighbors_graph
 
@@ -323,3 +324,60 @@ def test_the_plot_has_a_branch_per_node_and_names_its_tips(nested, level, column
     assert sum(len(lines.get_segments()) for lines in ax.collections) == 2 * len(sizes) - 2
     written = {label.get_text() for label in ax.child_axes[0].get_yticklabels()}
     assert written == {f"{name} ({size:,})" for name, size in sizes.items()}
+
+
+@pytest.mark.parametrize("mine", [np.arange(400) % 2, np.arange(400) < 5])
+def test_structure_in_a_node_does_not_support_a_split_that_ignores_it(mine):
+    adata = clouds([200, 200], 20)
+    adata.obs["mine"] = mine
+    cq.tl.stability(adata, "mine")
+    assert set(kinds(adata, "mine_stability")) == {"unsupported"}
+
+
+def test_a_recut_that_constraints_keep_from_the_tree_keeps_the_fine_level():
+    adata = atlas(1200, 12, 3)
+    cq.tl.consensus_cluster(
+        adata, constraints=cq.Constraints(cannot_link=[np.flatnonzero(adata.obs["label"] == 0)[:2]])
+    )
+    cq.tl.recut(adata, 3)
+    assert adata.obs["consensus"].nunique() == 3
+    assert adata.uns["consensus"]["unmet"].empty
+    assert ari(adata, "consensus_fine") > 0.95
+    assert_nested(adata.obs)
+
+
+def test_a_recut_of_the_users_clusters_follows_their_tree():
+    adata = atlas(1200, 12, 3)
+    cq.tl.stability(adata, "class")
+    cq.tl.recut(adata, 12, key="class_stability", key_added="types")
+    assert ari(adata, "types") > 0.99
+
+
+def test_fewer_clusters_than_asked_for_come_with_the_reason():
+    adata = atlas(400, 14, 3, 2)
+    known = adata.obs["class"].astype(str).where(np.arange(400) % 3 == 0)
+    cq.tl.consensus_cluster(adata, constraints=cq.Constraints.from_labels(known))
+    assert all(labels.nunique() == int(k) for k, labels in adata.obsm["consensus_cuts"].items())
+    with pytest.warns(cq.CoquorumWarning, match="not the number asked for"):
+        cq.tl.recut(adata, 18)
+
+
+def test_a_method_that_fails_on_a_small_cluster_leaves_it_whole():
+    class NeedsMany(KMeans):
+        def fit_predict(self, x, y=None):
+            if len(x) < 400:
+                raise ValueError("too few")
+            return super().fit_predict(x)
+
+    adata = clouds([200, 200, 20, 20], 20, 12)
+    adata.X[400:] += 8
+    cq.tl.consensus_cluster(adata, 3, methods=NeedsMany(n_init=1))
+    assert adata.obs["consensus_fine"].nunique() == 3
+
+
+def test_splits_that_subsetting_removed_are_gone(nested):
+    adata = nested[nested.obs["consensus"] == "3"].copy()
+    assert len(cq.get.tree(adata)) == 1
+    cq.tl.recut(adata, 2)
+    assert adata.uns["consensus"]["reason"].startswith("The data does not support the split.")
+    assert np.isnan(adata.uns["consensus"]["p_value"])

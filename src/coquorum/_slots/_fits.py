@@ -130,7 +130,9 @@ class StoredFit(NamedTuple):
             found["made_by"],
             tree=tree,
             details=found["details"],
-            p_value=found["p_value"],
+            p_value=float(
+                next(iter(tree.splits["p_value"]), found["p_value"] if self.content["tree"]["splits"].empty else np.nan)
+            ),
         )
 
     @property

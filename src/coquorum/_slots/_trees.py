@@ -39,12 +39,12 @@ def described_tree(tree: ClusterTree) -> dict[str, Any]:
 
 
 def rebuilt_tree(stored: Mapping[str, Any], leaves: Array, confidences: Array, memberships: Array) -> ClusterTree:
-    """Undo `described_tree`."""
+    """Undo `described_tree`, for the items that are still there."""
     splits = stored["splits"].astype({"kind": object}).reset_index(drop=True)
     sizes = int(stored["n_coarse"]), int(stored["n_answer"])
     return ClusterTree(
         leaves.astype(np.int32), splits, *sizes, np.asarray(stored["mixtures"], int), confidences, memberships
-    )
+    ).without_empty()
 
 
 class StoredTree(NamedTuple):

@@ -64,7 +64,7 @@ def tree(adata: AnnData, key: str = "consensus", *, n_markers: int = 3) -> pd.Da
     table = table.join(splits[["p_value", "separation", "stability"]].astype(float))
     markers = _markers(adata, labels, found, rows, int(non_negative("n_markers", n_markers)))
     table = table.assign(markers=np.where(is_supported, markers, ""), **levels).set_axis(pd.Index(names, name="node"))
-    return table.iloc[[node for node in _depth_first(found) if sizes[node]]]
+    return table.iloc[_depth_first(found)]
 
 
 def _labels_of_nodes(found: ClusterTree, column: pd.Series | None, rows: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from coquorum.core import Array, InputError, argument, log
+from coquorum.core import Array, InputError, argument, log, warn
 from coquorum.steps import (
     CUTS_AROUND,
     DISTINCT,
@@ -61,20 +61,21 @@ class Answers:
 
     def again(self, found: ConsensusResult, descent: Descent, part: Callable[[], Part]) -> ConsensusResult:
         """Cut the tree that was ``found``. Where it has no cut that will do, test the consensus of the runs."""
-        ks, is_users = self.request.ks, not found.made_by
-        if found.n_clusters in (ks or ()) and not is_users:
+        ks, stored = self.request.ks, _tree(found)
+        if found.n_clusters in (ks or ()) and found.made_by:  # the clusters of `stability` are the user's, and no cut
             return self._with_cuts(found)
-        of_runs = self.of_runs(ks) if ks is None or len(ks) > 1 or is_users else None
+        of_runs = self.of_runs(ks) if ks is None or len(ks) > 1 else None
         k = of_runs.n_clusters if of_runs else min(ks or ())
-        if not is_users:
-            if (tree := self._cut(_tree(found), k, None)) is None:
+        if found.made_by or k != found.n_clusters:
+            if (tree := self._cut(stored, k, None)) is None:
                 of_runs = of_runs or self.of_runs(ks)
-                tree = self._cut(_tree(found), k, of_runs.labels)
+                tree = self._cut(stored, k, of_runs.labels)
             if tree is not None:
-                made_by = {**found.made_by, "revised_by": "tree"}
+                made_by = {**self._free_cut.made_by, **found.made_by, "revised_by": "tree"}
                 reason = GIVEN_REASON if of_runs is None else of_runs.reason
                 return self._with_cuts(replace(found, tree=tree, reason=reason, made_by=made_by))
-        return self._with_cuts(self._grown(of_runs or self.of_runs(ks), descent, part(), keep=True))
+        grown = self._grown(of_runs or self.of_runs(ks), descent, part(), keep=True)
+        return self._with_cuts(replace(grown, tree=_tree(grown).above(stored)))
 
     @cached_property
     def _free_cut(self) -> Cut:
@@ -91,12 +92,8 @@ class Answers:
             return found
         made, hidden = np.split(_tree(kept).splits["kind"].to_numpy(), [_tree(kept).n_answer])
         if ((made == UNSUPPORTED).any() or kept.n_clusters < k) and (hidden == DISTINCT).any():
-            kept = self._free_at(k, descent, part) or kept
-        if kept.n_clusters == k:
-            return kept
-        return replace(
-            kept, reason=f"{k} clusters were asked for, and the runs and any constraints make {kept.n_clusters}."
-        )
+            return self._free_at(k, descent, part) or kept
+        return kept
 
     def _free_at(self, k: int, descent: Descent, part: Part) -> ConsensusResult | None:
         free = self._grown(self.of_runs(None), descent, part, keep=False)
@@ -128,6 +125,9 @@ class Answers:
     def _finished(self, result: ConsensusResult) -> ConsensusResult:
         result = replace(result, details={**result.details, "n_landmarks": len(self.ensemble.landmarks)})
         kinds, reason = _tree(result).splits["kind"][: _tree(result).n_answer], result.reason
+        if self.request.ks and len(kinds) + 1 not in self.request.ks:
+            reason = f"The runs and any constraints make {len(kinds) + 1} clusters, and not the number asked for."
+            warn(reason)
         if n_unsupported := int((kinds == UNSUPPORTED).sum()):
             which = "the split" if len(kinds) == 1 else f"{n_unsupported} of the {len(kinds)} splits"
             log.info("%s `get.tree` has the evidence.", warning := f"The data does not support {which}.")
@@ -142,8 +142,10 @@ class Answers:
         for other in range(max(k - CUTS_AROUND, 2), k + CUTS_AROUND + 1):
             tree = self._cut(_tree(result), other, None)
             if tree is None and other in near.cuts:
-                cuts[other] = self.ensemble.by_nearest(near.cuts[other], links)
-                tree = self._cut(_tree(result), other, cuts[other])
+                of_runs = self.ensemble.by_nearest(near.cuts[other], links)
+                tree = self._cut(_tree(result), other, of_runs)
+                if tree is None and np.count_nonzero(np.bincount(of_runs)) == other:
+                    cuts[other] = of_runs
             if tree is not None:
                 cuts[other] = tree.labels(tree.n_answer)
         return replace(result, cuts=cuts | ({k: result.labels} if k > 1 else {}), scores=near.scores)

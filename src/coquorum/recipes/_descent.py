@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from coquorum._execution import Workers, draw_seed
-from coquorum.core import Array, Items, Links, by_size
+from coquorum.core import Array, Items, Links, by_size, log
 from coquorum.steps import (
     DISTINCT,
     UNSUPPORTED,
@@ -28,10 +28,10 @@ from coquorum.steps import (
     verdict_of_links,
 )
 
-from ._inputs import Features, Request
+from ._inputs import Features, Request, sample_size
 
-# The features of at most this many items are held at a time, for the clusters of one node.
-_MAX_HELD = 40_000
+# The clusters of a node share a budget for the rows that are read, in which each gets at least this many.
+_MIN_HELD = 300
 
 
 class Part(NamedTuple):
@@ -122,8 +122,14 @@ class Descent:
         doubtful = {leaf for node in tree.walk() if node.kind == UNSUPPORTED for leaf in node.leaves()}
 
         def divide(leaves: list[Node]) -> None:
+            for leaf in leaves:
+                leaf.rows = np.sort(leaf.rows)
             large = sorted((leaf for leaf in leaves if len(leaf.rows) >= step.min_size), key=lambda x: -len(x.rows))
-            for leaf, subtree in zip(large, self._subtrees(part, large, tree.depth + 1, request, rng), strict=True):
+            for leaf, subtree in zip(
+                large,
+                self._subtrees(self._holding(part, large, step.n_sample), large, tree.depth + 1, request, rng),
+                strict=True,
+            ):
                 # A piece of a single population need not look like one, but it has no dip.
                 if subtree.children and (leaf not in doubtful or subtree.kind == DISTINCT):
                     step.choose_for_answer(subtree)
@@ -139,9 +145,7 @@ class Descent:
     def _subtrees(
         self, part: Part, leaves: list[Node], depth: int, request: Request, rng: np.random.Generator
     ) -> list[Node]:
-        for leaf in leaves:
-            leaf.rows = np.sort(leaf.rows)
-        part, workers = self._holding(part, leaves), request.workers
+        workers = request.workers
         tasks = [(leaf.rows, Request(draw_seed(rng), Workers(1, workers.executor))) for leaf in leaves]
         return workers.local.map(lambda _, task: self._inside(part, *task, depth), None, tasks, "Splitting clusters")
 
@@ -174,26 +178,28 @@ class Descent:
             clustered = clustered if is_whole else self.features.components(embedding, above.rows[rows], workers)
             space = replace(space, points=cast("Components", clustered).scores)
         request = replace(request, links=None)  # the first runs alone follow constraints, so subtypes still show
-        found = self.cluster(clustered, groups.usual_size, request)
+        try:
+            found = self.cluster(clustered, groups.usual_size, request)
+        except ValueError as error:  # a method of the user's may need more items than a cluster has
+            log.info("A cluster of %d items was not clustered again: %s", len(rows), error)
+            return Node(np.arange(len(rows)))
         if groups.clearest is not None:  # a group that is smaller than the runs' neighbourhoods is tested too
             found = found._replace(labels=_set_apart(found.labels, groups.clearest))
         return self._grown(Part(above.rows[rows], space, clustered), found, request, depth)
 
-    def _holding(self, part: Part, leaves: list[Node]) -> Part:
-        """Make sure that the features of enough items of each leaf are at hand, in one reading."""
-        if self.features is None or self.step is None or not leaves or part.space.feature_rows is None:
+    def _holding(self, part: Part, leaves: list[Node], n_sample: int) -> Part:
+        """Make sure that the features of enough items of each leaf are at hand, in at most one reading."""
+        space, held = part.space, np.full(len(part.rows), -1, np.int32)
+        if self.features is None or space.features is None or space.feature_rows is None or not leaves:
             return part
-        most = min(self.step.n_sample, max(_MAX_HELD // len(leaves), 200))
+        wanted = np.concatenate([thinned(leaf.rows, n_sample) for leaf in leaves])
+        if (space.feature_rows[wanted] >= 0).all():
+            held[wanted] = space.feature_rows[wanted]
+            return part._replace(space=replace(space, feature_rows=held))
+        most = np.clip(sample_size(space.features.shape[1]) // len(leaves), min(_MIN_HELD, n_sample), n_sample)
         wanted = np.sort(np.concatenate([thinned(leaf.rows, most) for leaf in leaves]))
-        held, space = np.full(len(part.rows), -1, np.int32), part.space
-        if (part.space.feature_rows[wanted] >= 0).all():
-            held[wanted] = part.space.feature_rows[wanted]
-        else:
-            held[wanted], space = (
-                np.arange(len(wanted)),
-                replace(space, features=self.features.items(part.rows[wanted])),
-            )
-        return part._replace(space=replace(space, feature_rows=held))
+        held[wanted] = np.arange(len(wanted))
+        return part._replace(space=replace(space, features=self.features.items(part.rows[wanted]), feature_rows=held))
 
     def _record(self, tree: Node, part: Part, found: Clustered, depth: int) -> None:
         if depth:

@@ -10,7 +10,7 @@ import numpy as np
 
 from coquorum.core import Array, Items, Links
 
-from ._dip_test import MIN_SIDE, Dip
+from ._dip_test import Dip
 from ._split_test import Space, SplitTest, thinned
 
 DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, CONSTRAINED = "distinct", "gradient", "mixture", "unsupported", "constrained"
@@ -20,6 +20,8 @@ _N_NEIGHBORS = 3
 _ITEMS_FOR_HALF = 10
 # Two clusters touch if they have no trace of a dip, are no farther apart than this, and have this many items each.
 _MAX_SEPARATION_TO_TOUCH, _MIN_ITEMS_TO_TOUCH = 4.0, 15
+# A gradient supports only a split into coherent sides that the runs tend to part too.
+_MIN_SEPARATION, _MIN_STABILITY = 2.0, 0.15
 # Clusters that the runs never part are joined as if they lay at this share of their distance.
 _ALWAYS_JOINED = 0.1
 # No two pieces of one population lie this many standard deviations apart.
@@ -193,8 +195,8 @@ class Joiner:
             if not node.children:
                 continue
             a, b = node.children
-            if min(len(a.rows), len(b.rows)) < MIN_SIDE and not (a.children or b.children):
-                node.p_value = 1.0  # whatever the node holds, an item or two are no part of it
+            if node.separation < _MIN_SEPARATION or node.stability < _MIN_STABILITY:
+                node.p_value = 1.0  # whatever structure the node has, this split does not follow it
             elif above <= self._alpha:
                 node.p_value = max(test.gradient(self._pairs.space, a.rows, b.rows, rng), above)
             else:

@@ -114,23 +114,61 @@ class ClusterTree:
         first[self.leaves[::-1]] = np.arange(len(self.leaves))[::-1]
         return first
 
-    def n_splits_for(self, n_clusters: int) -> int | None:
-        """Return how many splits make this many clusters, if any do. After subsetting, some nodes are empty."""
-        reached = np.r_[1, 1 + np.cumsum((self.sizes[1:].reshape(-1, 2) > 0).all(axis=1))]
-        return int(np.searchsorted(reached, n_clusters)) if n_clusters <= reached[-1] else None
-
     def take(self, rows: Array) -> Self:
         """Return the tree on some of its items."""
         return replace(
             self, leaves=self.leaves[rows], confidences=self.confidences[rows], memberships=self.memberships[rows]
         )
 
+    def without_empty(self) -> Self:
+        """Drop the splits of which subsetting has emptied a side."""
+        if self.sizes.all():
+            return self
+        splits, numbers = self._among(self.sizes > 0, 0, 0)
+        n_coarse, n_answer = (int((splits.index < n).sum()) for n in (self.n_coarse, self.n_answer))
+        mixtures = numbers[self.mixtures[self.sizes[self.mixtures] > 0]]
+        return replace(
+            self,
+            leaves=numbers[self.leaves],
+            splits=splits.reset_index(drop=True),
+            n_coarse=n_coarse,
+            n_answer=n_answer,
+            mixtures=mixtures,
+        )
+
+    def above(self, finer: Self) -> Self:
+        """Put under each leaf the supported splits of another tree, among those of its leaves that lie mostly there."""
+        theirs = finer.ancestors((finer.splits["kind"] != UNSUPPORTED).to_numpy())[finer.leaves]
+        shared = (one_hot(theirs, len(finer.parents)).T @ one_hot(self.leaves)).toarray()
+        leaves, tables = self.leaves.copy(), [self.splits]
+        for leaf in np.unique(self.leaves):
+            if (is_own := 2 * shared[:, leaf] > shared.sum(axis=1)).sum() > 1:
+                splits, numbers = finer._among(finer.totals(is_own), leaf, sum(map(len, tables)))
+                rows = np.flatnonzero(self.leaves == leaf)
+                largest = (shared[:, leaf] * is_own).argmax()
+                leaves[rows] = numbers[np.where(is_own[theirs[rows]], theirs[rows], largest)]
+                tables.append(splits)
+        joined = pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+        return replace(
+            finer, leaves=leaves, splits=joined, n_coarse=self.n_coarse, n_answer=self.n_answer, mixtures=self.mixtures
+        )
+
+    def _among(self, is_kept: Array, root: int, n_before: int) -> tuple[pd.DataFrame, Array]:
+        """Return the splits with kept nodes on both sides, and new numbers that hang them below ``root``."""
+        numbers, kept = np.full(len(is_kept), root, np.int32), is_kept[1::2] * is_kept[2::2] > 0
+        first_children = 2 * (n_before + np.cumsum(kept)) - 1
+        for split, node in enumerate(self.splits["node"]):
+            numbers[2 * split + 1 : 2 * split + 3] = (
+                first_children[split] + np.arange(2) if kept[split] else numbers[node]
+            )
+        return self.splits[kept].assign(node=numbers[self.splits["node"][kept]].astype(int)), numbers
+
     def cut(self, n_clusters: int, other: Array | None) -> Self | None:
         """Return the tree with an answer of ``n_clusters``, or ``None`` if there is none.
 
         If the tree has too few leaves, the largest pieces into which the clusters ``other`` divide them are split off.
         """
-        if (n_splits := self.n_splits_for(n_clusters)) is not None:
+        if (n_splits := n_clusters - 1) <= len(self.splits):
             return replace(self, n_coarse=min(self.n_coarse, n_splits), n_answer=n_splits)
         if other is None:
             return None
