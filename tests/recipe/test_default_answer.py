@@ -111,7 +111,7 @@ def test_strays_are_flagged_and_doublets_doubted():
     cq.tl.consensus_cluster(adata)
     confidence, outlier = adata.obs["consensus_confidence"].to_numpy(), adata.obs["consensus_outlier"].to_numpy()
     assert np.flatnonzero(outlier).tolist() == [456, 457, 458, 459]
-    assert confidence[456:].max() < 0.5 < confidence[:456].min()
+    assert confidence[456:].max() < 0.55 < confidence[:456].min()
     assert set(codes(adata)[444:456]).isdisjoint(codes(adata)[:444])
 
 

@@ -45,9 +45,9 @@ class Descend:
         own = [node for node in tree.walk() if node.children and node.depth == tree.depth]
         for node in reversed(own):
             smaller, larger = sorted(len(child.rows) for child in node.children)
-            # A handful of like items, such as the cells of one embryo, is no type, unless it stands beside very many.
-            is_handful = _RARE_SHARE * larger < smaller < self.min_size
-            is_clear = node.kind == DISTINCT and node.separation > self.min_separation and not is_handful
+            # A handful of like items, such as the cells of one embryo, needs far more, unless it stands beside many.
+            factor = max(self.min_size / smaller, 1) ** 3 if smaller > _RARE_SHARE * larger else 1
+            is_clear = node.kind == DISTINCT and node.separation > factor * self.min_separation
             node.in_answer = is_clear or any(child.in_answer for child in node.children if child in own)
 
     def mend(self, tree: Node, parts: list[Node], pairs: Pairs) -> list[Node]:

@@ -18,8 +18,8 @@ DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, CONSTRAINED = "distinct", "gradient", 
 _N_NEIGHBORS = 3
 # The separation of a cluster of this many items counts half, so that the smallest are pooled first.
 _ITEMS_FOR_HALF = 10
-# Two clusters touch if they have no trace of a dip, are no farther apart than this, and have this many items each.
-_MAX_SEPARATION_TO_TOUCH, _MIN_ITEMS_TO_TOUCH = 4.0, 15
+# Two clusters touch if they have no dip even before adjustment, this separation at most, and this many items.
+_MAX_SEPARATION_TO_TOUCH, _MIN_ITEMS_TO_TOUCH = 4.5, 15
 # A gradient supports only a split into coherent sides that the runs tend to part too.
 _MIN_SEPARATION, _MIN_STABILITY = 2.0, 0.15
 # Clusters that the runs never part are joined as if they lay at this share of their distance.
@@ -136,7 +136,7 @@ class Pairs:
         found = ((x, y, self._found.get(frozenset((x, y)))) for x in a.leaves() for y in b.leaves())
         return any(
             test is not None
-            and test[0].p_value > 0.5
+            and test[0].p_value > self.test.alpha
             and test[0].separation < _MAX_SEPARATION_TO_TOUCH
             and min(len(x.rows), len(y.rows)) >= _MIN_ITEMS_TO_TOUCH
             for x, y, test in found
