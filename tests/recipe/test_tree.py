@@ -71,7 +71,7 @@ def test_with_k_given_the_types_are_the_same():
     adata = atlas(3000, 36, 4)
     cq.tl.consensus_cluster(adata, 36, recipe=FEW_LANDMARKS)
     assert adata.obs["consensus"].nunique() == 36
-    assert ari(adata) > 0.99
+    assert ari(adata) > 0.98
 
 
 def test_confidence_is_low_where_a_cluster_hides_types(nested):

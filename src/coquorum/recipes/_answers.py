@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from coquorum.core import Array, InputError, argument, log, warn
+from coquorum.core import Array, argument, log, warn
 from coquorum.steps import (
     CUTS_AROUND,
     DISTINCT,
@@ -24,6 +24,7 @@ from coquorum.steps import (
     with_mixtures,
 )
 
+from ._defaults import MAX_RUN_K
 from ._descent import Clustered, Descent, Part
 from ._inputs import Request
 
@@ -82,21 +83,21 @@ class Answers:
         return self.consensus.cut(self.select_k)
 
     def _of_given_k(self, descent: Descent, part: Part) -> ConsensusResult:
-        """Take the runs' k clusters, unless they part one type while they join others, and the free tree has k."""
+        """Take the runs' k clusters, or the free tree's if it has k and the runs are too coarse for so many.
+
+        They are where k is large, and where they part one type while they join others.
+        """
         k = min(self.request.ks or ())
-        try:
-            kept = self._grown(self.of_runs([k]), descent, part, keep=True)
-        except InputError:
-            if (found := self._free_at(k, descent, part)) is None:
-                raise
+        if k > MAX_RUN_K and (found := self._free_at(k, self.of_runs([MAX_RUN_K]), descent, part)):
             return found
+        kept = self._grown(self.of_runs([k]), descent, part, keep=True)
         made, hidden = np.split(_tree(kept).splits["kind"].to_numpy(), [_tree(kept).n_answer])
-        if ((made == UNSUPPORTED).any() or kept.n_clusters < k) and (hidden == DISTINCT).any():
-            return self._free_at(k, descent, part) or kept
+        if k <= MAX_RUN_K and (made == UNSUPPORTED).any() and (hidden == DISTINCT).any():
+            return self._free_at(k, self.of_runs(None), descent, part) or kept
         return kept
 
-    def _free_at(self, k: int, descent: Descent, part: Part) -> ConsensusResult | None:
-        free = self._grown(self.of_runs(None), descent, part, keep=False)
+    def _free_at(self, k: int, start: ConsensusResult, descent: Descent, part: Part) -> ConsensusResult | None:
+        free = self._grown(start, descent, part, keep=False)
         if (tree := self._cut(_tree(free), k, None)) is None:
             return None
         made_by = {**free.made_by, "revised_by": "tree"}

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 _Step = TypeVar("_Step")
 
 _N_COMPONENTS = 50
-_MAX_RUN_K = 30
+#: The most clusters that a run is told to make, unless the user asks for more.
+MAX_RUN_K = 30
 # The landmarks that a group needs to show in the runs.
 _PER_GROUP = 15
 # From this many items on, small distinct populations would keep a cluster of `rejoin`'s at the cost of two large ones.
@@ -131,7 +132,7 @@ def _n_landmarks(n_items: int, k: int) -> int:
 
 
 def _most_k(n_items: int) -> float:
-    return float(np.clip(np.sqrt(n_items), 4, _MAX_RUN_K))
+    return float(np.clip(np.sqrt(n_items), 4, MAX_RUN_K))
 
 
 def _runs(step: BaseRuns, methods: Any, n_items: int, least_k: int, k: int) -> BaseRuns:

@@ -48,7 +48,9 @@ class Descend:
             # A handful of like items, such as the cells of one embryo, needs far more, unless it stands beside many.
             factor = max(self.min_size / smaller, 1) ** 3 if smaller > _RARE_SHARE * larger else 1
             is_clear = node.kind == DISTINCT and node.separation > factor * self.min_separation
-            node.in_answer = is_clear or any(child.in_answer for child in node.children if child in own)
+            # Between two clusters that each hold many types no split is clear, but several below it are.
+            below = [other.depth for other in node.walk() if other.children and other.in_answer and other is not node]
+            node.in_answer = is_clear or tree.depth in below or len(below) > 1
 
     def mend(self, tree: Node, parts: list[Node], pairs: Pairs) -> list[Node]:
         """Gather the small types that lacked landmarks, and so were scattered over the ``parts`` of ``tree``.
@@ -65,11 +67,12 @@ class Descend:
                 if len(leaf.rows) and _are_pieces(leaf, other := pairs.neighbors(leaf, others, 1)[0], pairs):
                     other.rows, leaf.rows = np.r_[other.rows, leaf.rows], leaf.rows[:0]
         tree.drop_empty()
-        for node in tree.walk():  # a dip may not show between two clusters that each hold many types
-            if node.kind == GRADIENT and node.depth == tree.depth:
+        # Between clusters that hold many types, or strays, the dip was less clear than that of their nearest leaves.
+        for node in tree.walk():
+            if node.kind in {GRADIENT, DISTINCT} and node.separation <= self.min_separation:
                 dip, adjusted = pairs(*pairs.closest(*(child.leaves() for child in node.children)))
                 if adjusted <= pairs.test.alpha and dip.separation > self.min_separation:
-                    node.kind, node.p_value, node.separation = DISTINCT, adjusted, dip.separation
+                    node.kind, node.p_value, node.separation, node.in_answer = DISTINCT, adjusted, dip.separation, True
         changed = ((leaf, np.unique(before[leaf.rows], return_counts=True)[1]) for leaf in tree.leaves())
         return [leaf for leaf, origins in changed if origins.sum() - origins.max() >= self.min_size]
 
