@@ -54,9 +54,8 @@ class Answers:
         if request.k_is_given:
             return self._with_cuts(self._of_given_k(descent, part))
         free = self._grown(self.of_runs(None), descent, part, keep=False)
-        if (
-            request.ks is None and not (request.at_least_two and free.n_clusters == 1 < len(self._free_cut.cuts))
-        ) or free.n_clusters in (request.ks or ()):
+        needs_a_split = request.at_least_two and free.n_clusters == 1 and bool(self._free_cut.cuts)
+        if (free.n_clusters in request.ks) if request.ks else not needs_a_split:
             return self._with_cuts(free)
         return self._with_cuts(self._grown(self.of_runs(request.ks or [2]), descent, part, keep=True))
 

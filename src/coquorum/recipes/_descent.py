@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from coquorum._execution import Workers, draw_seed
-from coquorum.core import Array, Items, Links, by_size, log
+from coquorum.core import Array, Items, by_size, log
 from coquorum.steps import (
     DISTINCT,
     UNSUPPORTED,
@@ -24,8 +24,8 @@ from coquorum.steps import (
     Space,
     SplitTest,
     geodesic_scaling,
+    meet_must_links,
     thinned,
-    verdict_of_links,
 )
 
 from ._inputs import Features, Request, sample_size
@@ -87,7 +87,7 @@ class Descent:
             again = self._inside(part, part.rows, request, 1, groups_alone=True)
             root = again if again.children else root
         if not keep:
-            _meet_must_links(root, request.links)
+            meet_must_links(root, request.links)
         for node in root.walk():
             for child in node.children:
                 child.in_answer &= node.in_answer
@@ -222,29 +222,3 @@ def _set_apart(labels: Array, group: Array) -> Array:
 
 def _coordinates(part: Part, found: Clustered) -> Array:
     return part.space.points if found.ensemble.coordinates is None else found.ensemble.coordinates
-
-
-def _meet_must_links(root: Node, links: Links | None) -> None:
-    """Leave to the fine level the later splits that must-links speak against; where few do, move their items."""
-    if links is None:
-        return
-    for node in root.walk():
-        if node.children and node.depth and node.in_answer:
-            sides = (np.concatenate([leaf.rows for leaf in child.leaves()]) for child in node.children)
-            if verdict_of_links(links, *sides) > 0:
-                for inner in node.walk():
-                    inner.in_answer = False
-    leaves, labels, answer, stack = root.leaves(), root.labels(links.n_items), np.empty(links.n_items, int), [root]
-    while stack:
-        if (node := stack.pop()).children and node.in_answer:
-            stack += node.children
-        else:
-            answer[np.concatenate([leaf.rows for leaf in node.leaves()])] = id(node)
-    broken = links.pairs[links.violated(answer) & links.hard & links.together]
-    for group in np.unique(links.groups[broken]):
-        rows = np.flatnonzero(links.groups == group)
-        home = np.bincount(labels[rows]).argmax()
-        labels[rows[answer[rows] != answer[leaves[home].rows[0]]]] = home
-    for number, leaf in enumerate(leaves if len(broken) else ()):
-        leaf.rows = np.flatnonzero(labels == number)
-    root.drop_empty()

@@ -6,7 +6,8 @@ import numpy as np
 
 from coquorum.core import Array, nearest, positive, row_blocks
 
-from ._join import DISTINCT, GRADIENT, Node, Pairs
+from ._join import Pairs
+from ._node import DISTINCT, GRADIENT, Node
 from ._split_test import thinned
 
 # Two pieces of one population are at most 2.7 standard deviations apart.

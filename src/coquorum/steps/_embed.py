@@ -6,21 +6,19 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator
 
 from coquorum._execution import Workers, column_moments, entries, map_rows, most_variable, with_entries
-from coquorum.core import Array, Items, Matrix, check_pairwise, find_metric, is_large, principal_axes, truncated_svd
+from coquorum.core import Array, Items, Matrix, find_metric, is_large, truncated_svd
 
 from ._kurtosis_test import kurtosis_test
+from ._scaling import classical_scaling, geodesic_scaling
 
 #: The metrics under which a linear map gives the components. New items can go through that map too.
 LINEAR_METRICS = ("euclidean", "pearson", "uncentered", "spearman")
 # Of a gene that is scaled, as a share of the median.
 _MIN_VARIANCE = 0.25
 _UNIFORM_KURTOSIS = 1.8
-_N_PIVOTS, _N_GEODESIC_COMPONENTS = 32, 10
 
 
 class Components(NamedTuple):
@@ -75,7 +73,7 @@ class Embed:
         if items.geometry == "graph":
             return Components(geodesic_scaling(items))
         if items.metric not in LINEAR_METRICS:
-            return _classical_scaling(items, self.n_components or 1)
+            return Components(classical_scaling(items, self.n_components or 1))
         # The seed is fixed, as the components are meant to be exact. Small sparse data gives what dense data does.
         metric, rng, as_dense = (
             str(items.metric),
@@ -216,39 +214,3 @@ def _prepared(x: Matrix, metric: str, as_dense: bool) -> Matrix:
     if metric == "euclidean":
         return x
     return find_metric(metric).prepare(x) if isinstance(x, np.ndarray) else find_metric(metric).prepare_sparse(x).matrix
-
-
-def _classical_scaling(items: Items, n_components: int) -> Components:
-    check_pairwise(len(items), f"The one-call recipe under {items.metric!r}", "'euclidean' or 'pearson'")
-    left, strength, right = truncated_svd(inner_products(items), n_components, np.random.default_rng(0))
-    # A negative eigenvalue shows as opposite singular vectors, and has no component.
-    return Components(left * np.sqrt(strength * (np.vecdot(left.T, right.T) > 0)))
-
-
-def geodesic_scaling(items: Items) -> Array:
-    """Place the items of a neighbour graph by their shortest paths to a few (Brandes and Pich 2007)."""
-    edges = entries(items.values)
-    graph = with_entries(items.values, edges + 1e-6 * (edges.max(initial=0) or 1))  # 0 would be no edge
-    graph, rng = sparse.csr_array(graph).maximum(graph.T), np.random.default_rng(0)
-    paths: list[Array] = []
-    reached = np.zeros(graph.shape[0], bool)
-    while len(paths) < _N_PIVOTS or (not reached.all() and len(paths) < 8 * _N_PIVOTS):
-        # Each connected component gets one first.
-        paths.append(csgraph.dijkstra(graph, indices=rng.choice(np.flatnonzero(reached == reached.min()))))
-        reached |= np.isfinite(paths[-1])
-    lengths = np.array(paths, np.float32).T
-    squares = np.square(np.minimum(lengths, 2 * lengths[np.isfinite(lengths)].max() or 1))
-    squares -= squares.mean(axis=0)
-    squares -= squares.mean(axis=1, keepdims=True)
-    scores = squares @ principal_axes(squares, _N_GEODESIC_COMPONENTS)
-    return scores / np.sqrt(scores.std(axis=0) + 1e-30)
-
-
-def inner_products(items: Items, dtype: type = np.float32) -> Array:
-    """Return the inner products of centred points that would have the distances of ``items``."""
-    # One minus a cosine is half a squared distance already.
-    gram = np.power(items.distances, 1 if items.geometry in {"angular", "axial"} else 2, dtype=dtype)
-    gram -= gram.mean(axis=0)
-    gram -= gram.mean(axis=1, keepdims=True)
-    gram *= -0.5
-    return gram

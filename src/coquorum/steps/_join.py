@@ -2,8 +2,6 @@
 
 import heapq
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -11,9 +9,9 @@ import numpy as np
 from coquorum.core import Array, Items, Links
 
 from ._dip_test import Dip
+from ._node import CONSTRAINED, DISTINCT, GRADIENT, MIN_SEPARATION_OF_TYPES, UNSUPPORTED, Node
 from ._split_test import Space, SplitTest, thinned
-
-DISTINCT, GRADIENT, MIXTURE, UNSUPPORTED, CONSTRAINED = "distinct", "gradient", "mixture", "unsupported", "constrained"
+from ._tree_constraints import verdict_of_links
 
 _N_NEIGHBORS = 3
 # The separation of a cluster of this many items counts half, so that the smallest are pooled first.
@@ -24,70 +22,6 @@ _MAX_SEPARATION_TO_TOUCH, _MIN_ITEMS_TO_TOUCH = 4.5, 15
 _MIN_SEPARATION, _MIN_STABILITY = 2.0, 0.15
 # Clusters that the runs never part are joined as if they lay at this share of their distance.
 _ALWAYS_JOINED = 0.1
-# No two pieces of one population lie this many standard deviations apart.
-_MIN_SEPARATION_OF_TYPES = 6.0
-_MAX_SHARE_OF_STRAYS = 0.1
-
-
-@dataclass(eq=False)
-class Node:
-    """A cluster and, if it has ``children``, the evidence for its split."""
-
-    #: Positions of items; once the tree is built, only those of its leaves count.
-    rows: Array
-    children: tuple["Node", ...] = ()
-    kind: str = ""
-    p_value: float = math.nan
-    separation: float = math.nan
-    #: One minus the cosine of the two sides' distributions over the clusters of the runs.
-    stability: float = math.nan
-    #: 0 for a split by the runs on all items, 1 for one by the runs inside one of their clusters, and so on.
-    depth: int = 0
-    in_answer: bool = False
-
-    def walk(self) -> Iterator["Node"]:
-        """Yield this node and all below it, each before its children."""
-        stack = [self]
-        while stack:
-            yield (node := stack.pop())
-            stack += node.children
-
-    def leaves(self) -> list["Node"]:
-        """Return the nodes below this one that have no split."""
-        return [node for node in self.walk() if not node.children]
-
-    def strays(self) -> Array:
-        """Return the items of the small sides of unsupported splits that lie far apart all the same."""
-        far = (node for node in self.walk() if node.kind == UNSUPPORTED and node.separation > _MIN_SEPARATION_OF_TYPES)
-        sides = (sorted((child.rows for child in node.children), key=len) for node in far)
-        return np.concatenate(
-            [self.rows[:0], *(small for small, large in sides if _MAX_SHARE_OF_STRAYS * len(large) > len(small))]
-        )
-
-    def prune(self) -> None:
-        """Undo the splits that the data does not support. Each leaves its p-value behind."""
-        for node in self.walk():
-            if node.kind == UNSUPPORTED:
-                node.children, node.kind = (), ""
-
-    def drop_empty(self) -> None:
-        """Take out the leaves that have lost their items, and with each its split."""
-        for node in reversed(list(self.walk())):
-            if len(left := [child for child in node.children if child.children or len(child.rows)]) == 1:
-                node.become(left[0])
-            elif node.children and not left:
-                node.become(Node(node.rows[:0]))
-
-    def labels(self, n_items: int) -> Array:
-        """Number the items by their leaves."""
-        labels = np.empty(n_items, np.int32)
-        for number, leaf in enumerate(self.leaves()):
-            labels[leaf.rows] = number
-        return labels
-
-    def become(self, other: "Node") -> None:
-        """Take over all that ``other`` is."""
-        vars(self).update(vars(other))
 
 
 class Pairs:
@@ -110,7 +44,7 @@ class Pairs:
         if found[1] <= self.test.alpha or not (a.children or b.children):
             return found
         nearest = self(*self.closest(a.leaves(), b.leaves()))
-        return nearest if nearest[1] <= self.test.alpha and nearest[0].separation > _MIN_SEPARATION_OF_TYPES else found
+        return nearest if nearest[1] <= self.test.alpha and nearest[0].separation > MIN_SEPARATION_OF_TYPES else found
 
     def centers(self, nodes: list[Node]) -> Array:
         """Return the mean of each node."""
@@ -202,7 +136,7 @@ class Joiner:
             else:
                 node.p_value = above
             dip = self._pairs(a, b)[0]
-            level = self._alpha * (1 if dip.separation > _MIN_SEPARATION_OF_TYPES else self._pairs.test.dip_share)
+            level = self._alpha * (1 if dip.separation > MIN_SEPARATION_OF_TYPES else self._pairs.test.dip_share)
             has_dip = dip.p_value <= level and not self._pairs.touch(a, b)
             node.kind = UNSUPPORTED if node.p_value > self._alpha else DISTINCT if has_dip else GRADIENT
             above = 0.0 if node.kind == UNSUPPORTED and self._vote(a, b) < 0 else node.p_value
@@ -242,22 +176,6 @@ class Joiner:
 
     def _vote(self, a: Node, b: Node) -> int:
         return verdict_of_links(self._links, a.rows, b.rows)
-
-
-def verdict_of_links(links: Links | None, first: Array, second: Array) -> int:
-    """Return 1 if the constraints join two clusters, -1 if they part them, and 0 if they are too few to say."""
-    if links is None:
-        return 0
-    sides = np.full(links.n_items, -2, np.int8)
-    sides[first], sides[second] = 0, 1
-    ends = sides[links.pairs].sum(axis=1)
-    across = ends == 1
-    if (across & links.hard & ~links.together).any():
-        return -1
-    balance = 2 * links.together[across].sum() - across.sum()
-    if balance >= max(2, np.sqrt(links.together[ends == 0].sum() * links.together[ends == 2].sum()) / 2):
-        return 1
-    return -1 if balance <= -2 else 0
 
 
 def members(labels: Array) -> list[Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from coquorum.core import Array, Items, by_size, one_hot
 
 from ._confidence import mixture_parents
-from ._join import DISTINCT, UNSUPPORTED
+from ._node import DISTINCT, UNSUPPORTED
 from ._result import ConsensusResult, Level
 from ._split_test import Space, thinned
 from ._tree import ClusterTree

@@ -11,7 +11,7 @@ import pandas as pd
 
 from coquorum.core import Array, one_hot
 
-from ._join import UNSUPPORTED, Node
+from ._node import UNSUPPORTED, Node
 
 # Splits are ranked by the squared distance of the means, times the harmonic size to this power. At 1 this is Ward's
 # criterion, which halves a large cluster before it parts two small ones.

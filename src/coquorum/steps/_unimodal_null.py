@@ -8,7 +8,7 @@ from scipy.special import chdtri, stdtr
 from coquorum.core import Array, Items, dense, kmeans, principal_axes, unit_rows
 
 from ._artefacts import without_artefacts, without_skew
-from ._embed import inner_products
+from ._scaling import inner_products
 
 _KS = (2, 3, 4, 6, 9)
 _MAX_DIMENSIONS = 10
