@@ -1,4 +1,4 @@
-"""Draw the pictures of the page on plots."""
+"""Draw the pictures of the manual."""
 
 from pathlib import Path
 
@@ -18,6 +18,7 @@ del cells.uns["bulk_labels_colors"]
 cq.tl.consensus_cluster(cells)
 cq.tl.markers(cells)
 save(cq.pl.consensus_matrix(cells, annotations="bulk_labels", show=False), "consensus_matrix")
+save(cq.pl.tree(cells, show=False), "tree")
 save(cq.pl.markers(cells, n_top=3, show=False), "markers")
 
 samples = cq.datasets.blobs(120, n_clusters=4, separation=6)

@@ -17,6 +17,8 @@ from ._value_kinds import MAX_LOG
 
 _N_SCORED, _MAX_COARSE = 1_000, 100
 _N_AVERAGED = 200
+# Narrower or smaller splits inside a cluster are states of one type, and say nothing of whether an item belongs to it.
+_TYPE_SEPARATION, _TYPE_SIZE = 5.0, 12
 
 
 def with_major_groups(tree: ClusterTree, points: Array) -> ClusterTree:
@@ -82,10 +84,10 @@ def _means(x: Array, labels: Array, n_clusters: int) -> Array:
     return sums / np.bincount(labels[labels >= 0], minlength=n_clusters).clip(1)[:, None]
 
 
-def _has_distinct_below(tree: ClusterTree) -> Array:
-    """Mark the splits that are distinct, or above one that is."""
+def _has_distinct_below(tree: ClusterTree, counted: Array | bool = True) -> Array:
+    """Mark the splits that are distinct and ``counted``, or above one that is."""
     nodes, counts = tree.splits["node"].to_numpy(), np.zeros(len(tree.parents), int)
-    counts[nodes] = tree.splits["kind"] == DISTINCT
+    counts[nodes] = (tree.splits["kind"] == DISTINCT) & counted
     return tree.totals(counts)[nodes] > 0
 
 
@@ -134,9 +136,11 @@ def with_levels(
 
 
 def _share_of_own_type(tree: ClusterTree) -> Array:
-    """Return the share of an item's cluster that no distinct split parts from it."""
+    """Return the share of an item's cluster that no wide, distinct split parts from it."""
     in_answer, sizes = np.arange(len(tree.splits)) < tree.n_answer, tree.sizes.clip(1)
-    shares = sizes[tree.ancestors(in_answer | _has_distinct_below(tree))] / sizes[tree.ancestors(in_answer)]
+    is_wide = tree.splits["separation"].to_numpy(float) >= _TYPE_SEPARATION
+    parts_types = _has_distinct_below(tree, is_wide & (np.minimum(sizes[1::2], sizes[2::2]) >= _TYPE_SIZE))
+    shares = sizes[tree.ancestors(in_answer | parts_types)] / sizes[tree.ancestors(in_answer)]
     return shares.astype(np.float32)[tree.leaves]
 
 
