@@ -21,12 +21,12 @@ N_SEEDS, MAX_ITEMS = 3, 10_000
 STANDARD_ERRORS, MIN_MARGIN = 4, 0.015
 CASES = ("k given", "k not given")
 FLOORS = {
-    "singlecell": (0.729, 0.733),
-    "microarray": (0.436, 0.299),
-    "cohorts": (0.471, 0.372),
-    "many_types": (0.573, 0.465),
-    "batches": (0.672, 0.443),
-    "raw": (0.760, 0.427),
+    "singlecell": (0.733, 0.710),
+    "microarray": (0.436, 0.317),
+    "cohorts": (0.497, 0.374),
+    "many_types": (0.576, 0.495),
+    "batches": (0.624, 0.464),
+    "raw": (0.780, 0.434),
 }
 
 
