@@ -129,13 +129,15 @@ class Joiner:
             if not node.children:
                 continue
             a, b = node.children
-            if node.separation < _MIN_SEPARATION or node.stability < _MIN_STABILITY:
+            dip, adjusted = self._pairs(a, b)
+            if adjusted <= self._alpha and (above <= self._alpha or dip.separation > _MAX_SEPARATION_TO_TOUCH):
+                node.p_value = adjusted  # sides that touch somewhere are still no single population if they have a dip
+            elif node.separation < _MIN_SEPARATION or node.stability < _MIN_STABILITY:
                 node.p_value = 1.0  # whatever structure the node has, this split does not follow it
             elif above <= self._alpha:
                 node.p_value = max(test.gradient(self._pairs.space, a.rows, b.rows, rng), above)
             else:
                 node.p_value = above
-            dip = self._pairs(a, b)[0]
             level = self._alpha * (1 if dip.separation > MIN_SEPARATION_OF_TYPES else self._pairs.test.dip_share)
             has_dip = dip.p_value <= level and not self._pairs.touch(a, b)
             node.kind = UNSUPPORTED if node.p_value > self._alpha else DISTINCT if has_dip else GRADIENT
