@@ -86,7 +86,8 @@ def _p_value(ordered: Array, medians: Array, spreads: Array, sizes: Array) -> fl
     shares = 0.45 * distance * spreads / (spreads.sum() or 1)
     reach = np.clip(shares, spreads / 2, 1.3 * spreads).clip(distance / 50, distance / 4)
     on_clusters = np.diff(np.searchsorted(ordered, [medians - reach, medians + reach]), axis=0)
-    # The tail of a far larger cluster has to thin out before a dip can show.
+    # The tail of a far larger cluster has to thin out before a dip can show. With 2 for 2.7, this is where a Gaussian
+    # tail is as dense as the smaller cluster's peak.
     tail = spreads * np.sqrt(2.7 * np.log(sizes / sizes.min()))
     start = np.maximum(reach, np.minimum(tail, 0.7 * (distance - reach[::-1])))
     windows = medians[0] + start[0] + (distance - start.sum()) * _WINDOWS
